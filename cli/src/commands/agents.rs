@@ -1,0 +1,165 @@
+//! Agents and executors: the programs that hold keys.
+
+use anyhow::Result;
+use outlay_api::v1::*;
+
+use super::shown_once;
+use crate::session::Session;
+
+#[derive(clap::Subcommand)]
+pub enum AgentCommand {
+    /// Create an agent and print its key, once
+    Create {
+        name: String,
+        /// A tool that it may spend through; repeat for more
+        #[arg(long = "tool", value_name = "TOOL", required = true, num_args = 1.., value_delimiter = ',')]
+        tools: Vec<String>,
+        /// The member whom it acts for [default: you]
+        #[arg(long, value_name = "EMAIL")]
+        sponsor: Option<String>,
+        /// Its team, for team caps
+        #[arg(long)]
+        team: Option<String>,
+        /// Let it report what its self-paid spends really cost
+        #[arg(long)]
+        self_settle: bool,
+    },
+    /// Change an agent; what is left out stays as it is
+    Update {
+        name: String,
+        /// The tools that replace those granted
+        #[arg(long = "tool", value_name = "TOOL", num_args = 1.., value_delimiter = ',')]
+        tools: Vec<String>,
+        /// The member whom it acts for
+        #[arg(long, value_name = "EMAIL")]
+        sponsor: Option<String>,
+        /// Its team; "" for none
+        #[arg(long)]
+        team: Option<String>,
+        /// Whether it may report what its self-paid spends really cost
+        #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        self_settle: Option<bool>,
+    },
+    /// Refuse an agent's calls, and withdraw its cards and the spends not yet redeemed
+    Block { name: String },
+    /// Let an agent ask again; nothing that was withdrawn comes back
+    Unblock { name: String },
+    /// Replace an agent's key
+    RotateKey { name: String },
+    /// List agents
+    List,
+}
+
+#[derive(clap::Subcommand)]
+pub enum ExecutorCommand {
+    /// Create an executor and print its key, once
+    Create {
+        name: String,
+        /// A tool that it pays for; repeat for more
+        #[arg(long = "tool", value_name = "TOOL", required = true, num_args = 1.., value_delimiter = ',')]
+        tools: Vec<String>,
+    },
+    /// Replace an executor's key
+    RotateKey { name: String },
+    /// Remove an executor; new spends through tools that no other serves become self-paid
+    Remove { name: String },
+    /// List executors
+    List,
+}
+
+impl AgentCommand {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let did = |verb| move |agent: &Agent| vec![format!("{verb} agent {}.", agent.name)];
+        match self {
+            Self::Create { name, tools, sponsor, team, self_settle } => {
+                let (sponsor, team) = (sponsor.unwrap_or_default(), team.unwrap_or_default());
+                session
+                    .run(
+                        CreateAgentRequest { name, tools, sponsor, team, self_settle },
+                        agent_key_lines,
+                    )
+                    .await
+            }
+            Self::Update { name, tools, sponsor, team, self_settle } => {
+                let sponsor = sponsor.unwrap_or_default();
+                session
+                    .run(
+                        UpdateAgentRequest { name, tools, sponsor, team, self_settle },
+                        did("Updated"),
+                    )
+                    .await
+            }
+            Self::Block { name } => session.run(BlockAgentRequest { name }, did("Blocked")).await,
+            Self::Unblock { name } => {
+                session.run(UnblockAgentRequest { name }, did("Unblocked")).await
+            }
+            Self::RotateKey { name } => {
+                session.run(RotateAgentKeyRequest { name }, agent_key_lines).await
+            }
+            Self::List => {
+                let row = |agent: Agent| {
+                    let status = match (agent.blocked, agent.self_settle) {
+                        (true, _) => "blocked",
+                        (false, true) => "active, self-settles",
+                        (false, false) => "active",
+                    };
+                    vec![
+                        agent.name,
+                        agent.sponsor,
+                        agent.team,
+                        agent.tools.join(", "),
+                        status.into(),
+                    ]
+                };
+                let (header, empty) = (
+                    ["NAME", "SPONSOR", "TEAM", "TOOLS", "STATUS"],
+                    "No agents. Try `outlay init`.",
+                );
+                session.table(ListAgentsRequest::default(), &header, empty, row).await
+            }
+        }
+    }
+}
+
+impl ExecutorCommand {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        match self {
+            Self::Create { name, tools } => {
+                session.run(CreateExecutorRequest { name, tools }, executor_key_lines).await
+            }
+            Self::RotateKey { name } => {
+                session.run(RotateExecutorKeyRequest { name }, executor_key_lines).await
+            }
+            Self::Remove { name } => {
+                session
+                    .run(RemoveExecutorRequest { name }, |executor| {
+                        vec![format!("Removed executor {}.", executor.name)]
+                    })
+                    .await
+            }
+            Self::List => {
+                let row = |executor: Executor| vec![executor.name, executor.tools.join(", ")];
+                let empty = "No executors, so every spend is self-paid.";
+                session.table(ListExecutorsRequest::default(), &["NAME", "TOOLS"], empty, row).await
+            }
+        }
+    }
+}
+
+pub fn agent_key_lines(issued: &AgentKey) -> Vec<String> {
+    let name = issued.agent.as_ref().map_or("", |agent| &agent.name);
+    shown_once(
+        format!("The key of agent {name}. It is shown only now:"),
+        "OUTLAY_AGENT_KEY",
+        &issued.key,
+    )
+}
+
+fn executor_key_lines(issued: &ExecutorKey) -> Vec<String> {
+    let name = issued.executor.as_ref().map_or("", |executor| &executor.name);
+    shown_once(
+        format!("The key of executor {name}. It is shown only now:"),
+        "OUTLAY_TOKEN",
+        &issued.key,
+    )
+}

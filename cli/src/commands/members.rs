@@ -1,0 +1,143 @@
+//! Workspaces, members and signing in.
+
+use anyhow::Result;
+use jiff::SignedDuration;
+use outlay_api::{v1::*, word};
+
+use super::{duration, one_of, shown_once};
+use crate::{output::instant, session};
+
+#[derive(clap::Args)]
+pub struct Login {
+    /// The one-time code that you were given
+    invite: String,
+}
+
+#[derive(clap::Args)]
+pub struct Token {
+    email: String,
+    /// The workspace's id [default: the one that `outlay up` made]
+    #[arg(long, value_name = "ID")]
+    workspace: Option<String>,
+    /// How long it lasts, up to 1d
+    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
+    lifetime: SignedDuration,
+}
+
+#[derive(clap::Subcommand)]
+pub enum WorkspaceCommand {
+    /// Create a workspace and invite its owner
+    Create {
+        name: String,
+        #[arg(long, value_name = "EMAIL")]
+        owner: String,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Invite a person
+    Add {
+        email: String,
+        #[arg(long, ignore_case = true, value_parser = one_of(Role::as_str_name))]
+        role: i32,
+    },
+    /// Change a member's role
+    SetRole {
+        email: String,
+        #[arg(ignore_case = true, value_parser = one_of(Role::as_str_name))]
+        role: i32,
+    },
+    /// Remove a member; the agents that they sponsor are denied until they get another sponsor
+    Remove { email: String },
+    /// List members
+    List,
+}
+
+impl Login {
+    pub async fn run(self, session: &session::Session) -> Result<()> {
+        let signed_in = session.client_with(&self.invite)?.call(LoginRequest {}).await?;
+        session.print::<LoginRequest>(&signed_in, &token_lines(&signed_in))
+    }
+}
+
+impl Token {
+    pub async fn run(self, session: &session::Session) -> Result<()> {
+        let request = MintTokenRequest {
+            workspace_id: self.workspace.unwrap_or_default(),
+            email: self.email,
+            lifetime_seconds: self.lifetime.as_secs().try_into().unwrap_or(i32::MAX),
+        };
+        session.run(request, token_lines).await
+    }
+}
+
+impl WorkspaceCommand {
+    pub async fn run(self, session: &session::Session) -> Result<()> {
+        let Self::Create { name, owner } = self;
+        let lines = |created: &CreateWorkspaceResponse| {
+            invite_lines(format!("Created workspace {}.", created.id), &created.invite)
+        };
+        session.run(CreateWorkspaceRequest { name, owner }, lines).await
+    }
+}
+
+impl Command {
+    pub async fn run(self, session: &session::Session) -> Result<()> {
+        let role = |member: &Member| word(member.role().as_str_name());
+        match self {
+            Self::Add { email, role } => {
+                let heading = format!("Invited {email}.");
+                session
+                    .run(AddMemberRequest { email, role }, |added| {
+                        invite_lines(heading, &added.invite)
+                    })
+                    .await
+            }
+            Self::SetRole { email, role: new } => {
+                let lines = |member: &Member| {
+                    vec![format!("{} now has the role {}.", member.email, role(member))]
+                };
+                session.run(SetMemberRoleRequest { email, role: new }, lines).await
+            }
+            Self::Remove { email } => {
+                session
+                    .run(RemoveMemberRequest { email }, |member| {
+                        vec![format!("Removed {}.", member.email)]
+                    })
+                    .await
+            }
+            Self::List => {
+                let row = |member: Member| {
+                    vec![
+                        member.email.clone(),
+                        role(&member),
+                        if member.joined { "signed in" } else { "invited" }.into(),
+                    ]
+                };
+                session
+                    .table(
+                        ListMembersRequest::default(),
+                        &["EMAIL", "ROLE", "STATUS"],
+                        "No members.",
+                        row,
+                    )
+                    .await
+            }
+        }
+    }
+}
+
+fn invite_lines(heading: String, invite: &str) -> Vec<String> {
+    let heading = format!("{heading} Pass this on; it works once, within 7 days:");
+    vec![heading, String::new(), format!("  outlay login {invite}")]
+}
+
+fn token_lines(session: &Session) -> Vec<String> {
+    let heading = format!(
+        "This token signs in {} until {}. It is not saved:",
+        session.email,
+        instant(session.expire_time)
+    );
+    shown_once(heading, "OUTLAY_TOKEN", &session.token)
+}

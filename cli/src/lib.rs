@@ -1,0 +1,93 @@
+//! The `outlay` binary: the wiring of the services, and a thin client of their API.
+
+mod commands;
+mod demo;
+mod output;
+pub mod server;
+mod session;
+
+use std::{io, num::NonZero, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use outlay_api::Refusal;
+use output::Output;
+use session::Session;
+use tokio::runtime::{Builder, Runtime};
+
+const AFTER_HELP: &str = "\
+Environment:
+  OUTLAY_URL        The server (default http://127.0.0.1:7420)
+  OUTLAY_TOKEN      The caller: a member's token, or an operator or executor key
+  OUTLAY_AGENT_KEY  An agent's key: the only credential that `spend request` reads
+
+Exit codes: 0 done or authorized, 1 refused or failed, 2 usage, 3 spend denied, 4 spend pending";
+
+/// The treasurer between AI agents and money.
+#[derive(Parser)]
+#[command(name = "outlay", version, after_help = AFTER_HELP)]
+struct Arguments {
+    /// Print the API's JSON; lists as one object a line
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch a short narrated run against a real, temporary server
+    Demo,
+    /// Run every service in one process
+    Up(server::Up),
+    /// Run one service
+    #[command(subcommand)]
+    Serve(server::Role),
+    #[command(flatten)]
+    Client(commands::Command),
+    /// Print the operator key, from OUTLAY_ROOT_KEY or the data folder
+    OperatorKey(server::DataFolder),
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { json, command } = Arguments::parse();
+    let output = Output { json };
+    let ran = runtime(&command)
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| runtime.block_on(run(command, output)));
+    ran.unwrap_or_else(|error| {
+        // Whoever was reading, such as `head`, has seen enough.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
+            output.error(&format!("{error:#}"), error.downcast_ref::<Refusal>());
+        }
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Demo => demo::run(output).await?,
+        Command::Up(up) => up.run(output).await?,
+        Command::Serve(role) => role.run(output).await?,
+        Command::OperatorKey(folder) => folder.print_operator_key(output)?,
+        Command::Client(command) => return command.run(&Session::from_environment(output)).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Services share a machine with each other and their stores, and on few cores one thread each is
+/// fastest: it makes larger batches and wakes no other.
+fn runtime(command: &Command) -> io::Result<Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let threads = match command {
+        Command::Up(_) => cores / 2,
+        Command::Serve(_) => cores / 4,
+        _ => 1,
+    };
+    if threads <= 1 {
+        return Builder::new_current_thread().enable_all().build();
+    }
+    Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+}

@@ -1,0 +1,106 @@
+//! Everything that is printed goes through here, so that no one's text can steer a terminal.
+
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+use outlay_api::{Refusal, time};
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// One line on stdout. A line break in `text` is shown, not obeyed.
+    pub fn line(self, text: &str) -> io::Result<()> {
+        writeln!(io::stdout(), "{}", visible(text))
+    }
+
+    /// JSON, or else these lines.
+    pub fn either(self, json: &Value, lines: &[String]) -> io::Result<()> {
+        if self.json {
+            return writeln!(io::stdout(), "{json}");
+        }
+        lines.iter().try_for_each(|line| self.line(line))
+    }
+
+    /// A file that a user wrote, whole, so that it can be saved and applied again.
+    pub fn file(self, text: &str) -> io::Result<()> {
+        let is_layout = |letter| matches!(letter, '\n' | '\r' | '\t' | '\u{feff}');
+        write!(io::stdout(), "{}", escape(text, |letter| letter.is_control() && !is_layout(letter)))
+    }
+
+    /// Rows under a header, in aligned columns.
+    pub fn table(self, header: &[&str], rows: Vec<Vec<String>>) -> io::Result<()> {
+        let header = header.iter().map(|&title| title.into()).collect();
+        let visible_row = |row: Vec<String>| row.iter().map(|cell| visible(cell)).collect();
+        let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).map(visible_row).collect();
+        let width = |column| {
+            rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max()
+        };
+        let widths: Vec<usize> = (0..).map_while(width).collect();
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        for row in &rows {
+            let padded = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| format!("{cell}{:1$}", "", width - cell.width() + 2));
+            writeln!(out, "{}", padded.collect::<String>().trim_end())?;
+        }
+        out.flush()
+    }
+
+    /// Progress and hints, on stderr.
+    pub fn note(self, text: &str) {
+        drop(writeln!(io::stderr(), "{}", visible(text)));
+    }
+
+    pub fn error(self, text: &str, refusal: Option<&Refusal>) {
+        let error = match refusal {
+            _ if !self.json => return self.note(&format!("error: {text}")),
+            Some(refusal) => {
+                json!({ "reason": refusal.reason().as_str_name(), "message": refusal.message })
+            }
+            None => json!({ "reason": "COMMAND_FAILED", "message": text }),
+        };
+        drop(writeln!(io::stderr(), "{error}"));
+    }
+}
+
+/// An instant, to the second, or nothing.
+pub fn instant(time: Option<prost_types::Timestamp>) -> String {
+    let second =
+        time.and_then(|time| Timestamp::from_second(time::micros(time) / time::SECOND).ok());
+    second.map(|time| time.to_string()).unwrap_or_default()
+}
+
+/// Spells out control, direction and other invisible characters.
+fn visible(text: &str) -> String {
+    // After a letter, `escape_debug` leaves accents alone and escapes only what cannot be seen.
+    let is_hidden =
+        |letter: char| !letter.is_ascii() && format!("a{letter}").escape_debug().count() > 2;
+    escape(text, |letter| letter.is_control() || is_hidden(letter))
+}
+
+fn escape(text: &str, must: impl Fn(char) -> bool) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if must(letter) { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hidden_characters_are_spelt_out_and_real_text_is_kept() {
+        assert_eq!(
+            super::visible("a\x1b[2J\nb\u{202e}c\u{200b}\u{9b}"),
+            r"a\u{1b}[2J\nb\u{202e}c\u{200b}\u{9b}"
+        );
+        let real = "Café \"Ñandú\" 東京 नमस्ते C:\\x";
+        assert_eq!(super::visible(real), real);
+    }
+}

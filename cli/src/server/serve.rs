@@ -1,0 +1,156 @@
+//! `outlay serve ROLE`: one service, linked to the others over gRPC.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use outlay_counters::Counters;
+use outlay_keys::Keys;
+use outlay_ledger::Store;
+use outlay_runtime::{Clock, Link, serve, telemetry::Telemetry};
+use serde_json::json;
+
+use super::{GATEWAY_URL, Listen, data::shared_root_key};
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+#[command(after_help = "Every service needs the same OUTLAY_ROOT_KEY: 64 hex digits.")]
+pub enum Role {
+    /// The public door: gRPC and JSON
+    Gateway {
+        #[command(flatten)]
+        listen: Listen,
+        #[command(flatten)]
+        policy: PolicyUrls,
+        /// The approval service's replicas, with commas between
+        #[arg(
+            long,
+            env = "OUTLAY_APPROVAL_URL",
+            value_name = "URL",
+            value_delimiter = ',',
+            default_value = "http://127.0.0.1:7422"
+        )]
+        approval_url: Vec<String>,
+    },
+    /// Decides spends and authors entries
+    Policy {
+        #[command(flatten)]
+        listen: Listen,
+        #[command(flatten)]
+        redis: RedisUrl,
+        /// The ledger service's replicas, with commas between
+        #[arg(
+            long,
+            env = "OUTLAY_LEDGER_URL",
+            value_name = "URL",
+            value_delimiter = ',',
+            default_value = "http://127.0.0.1:7423"
+        )]
+        ledger_url: Vec<String>,
+        /// Where people reach the gateway, for the links to cards
+        #[arg(long, env = "OUTLAY_PUBLIC_URL", value_name = "URL", value_parser = super::public_url, default_value = GATEWAY_URL)]
+        public_url: String,
+    },
+    /// Signs people in and takes their clicks
+    Approval {
+        #[command(flatten)]
+        listen: Listen,
+        #[command(flatten)]
+        redis: RedisUrl,
+        #[command(flatten)]
+        policy: PolicyUrls,
+    },
+    /// Orders and stores entries
+    Ledger {
+        #[command(flatten)]
+        listen: Listen,
+        /// The PostgreSQL database
+        #[arg(long, env = "OUTLAY_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+        database_url: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct PolicyUrls {
+    /// The policy service's replicas, with commas between
+    #[arg(
+        long,
+        env = "OUTLAY_POLICY_URL",
+        value_name = "URL",
+        value_delimiter = ',',
+        default_value = "http://127.0.0.1:7421"
+    )]
+    policy_url: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct RedisUrl {
+    /// The Redis server
+    #[arg(long, env = "OUTLAY_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    redis_url: String,
+}
+
+impl Role {
+    pub async fn run(self, output: Output) -> Result<()> {
+        let (name, port, listen) = match &self {
+            Self::Gateway { listen, .. } => ("gateway", 7420, listen),
+            Self::Policy { listen, .. } => ("policy", 7421, listen),
+            Self::Approval { listen, .. } => ("approval", 7422, listen),
+            Self::Ledger { listen, .. } => ("ledger", 7423, listen),
+        };
+        let (telemetry, stop) =
+            (Telemetry::start(&format!("outlay-{name}"))?, super::stop_signal()?);
+        let (keys, clock) = (Arc::new(Keys::new(&shared_root_key()?)?), Clock::default());
+        let listener = listen.bind(port).await?;
+        let url = super::url_of(&listener)?;
+        let announce = || {
+            output.either(
+                &json!({ "url": url }),
+                &[format!("The {name} service is listening on {url}")],
+            )
+        };
+
+        let service = match self {
+            Self::Gateway { policy, approval_url, .. } => {
+                let approval = Link::remote("its approval service", &approval_url, &keys)?;
+                let parts =
+                    outlay_gateway::Parts { policy: policy.link(&keys)?, approval, keys, clock };
+                announce()?;
+                outlay_gateway::serve(parts, listener, stop).await?;
+                telemetry.stop().await;
+                return Ok(());
+            }
+            Self::Policy { redis, ledger_url, public_url, .. } => {
+                let ledger = Link::remote("its ledger service", &ledger_url, &keys)?;
+                let (counters, keys) = (redis.connect().await?, Arc::clone(&keys));
+                outlay_policy::service(
+                    outlay_policy::Parts { ledger, counters, keys, clock, public_url },
+                    stop.clone(),
+                )
+            }
+            Self::Approval { redis, policy, .. } => {
+                let (policy, counters, keys) =
+                    (policy.link(&keys)?, redis.connect().await?, Arc::clone(&keys));
+                outlay_approval::service(outlay_approval::Parts { policy, counters, keys, clock })
+            }
+            Self::Ledger { database_url, .. } => {
+                outlay_ledger::service(Store::postgres(&database_url).await?, clock)
+            }
+        };
+        announce()?;
+        serve::internal(listener, service, keys, stop).await?;
+        telemetry.stop().await;
+        Ok(())
+    }
+}
+
+impl PolicyUrls {
+    fn link(&self, keys: &Keys) -> Result<Link> {
+        Link::remote("its policy service", &self.policy_url, keys)
+    }
+}
+
+impl RedisUrl {
+    async fn connect(&self) -> Result<Arc<Counters>> {
+        Counters::connect(&self.redis_url).await.map(Arc::new)
+    }
+}

@@ -1,0 +1,166 @@
+//! `outlay up`: every service in one process.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use outlay_api::{Reason, Rpc, internal::credential::Kind, v1::CreateWorkspaceRequest};
+use outlay_counters::Counters;
+use outlay_keys::Keys;
+use outlay_ledger::Store;
+use outlay_runtime::{Clock, Context, Link, serve::CancellationToken, telemetry::Telemetry};
+use serde_json::json;
+use tokio::{net::TcpListener, task::JoinHandle};
+
+use super::{DataFolder, GATEWAY_URL, Listen};
+use crate::output::Output;
+
+#[derive(clap::Args)]
+pub struct Up {
+    #[command(flatten)]
+    data: DataFolder,
+    #[command(flatten)]
+    listen: Listen,
+    /// Where people reach this server, for the links to cards [default: the address it listens on]
+    #[arg(long, env = "OUTLAY_PUBLIC_URL", value_name = "URL", value_parser = super::public_url)]
+    public_url: Option<String>,
+    /// Keep the ledger in PostgreSQL, not SQLite
+    #[arg(
+        long,
+        env = "OUTLAY_DATABASE_URL",
+        hide_env_values = true,
+        value_name = "URL",
+        requires = "redis_url"
+    )]
+    database_url: Option<String>,
+    /// Keep the counters in Redis, not memory
+    #[arg(
+        long,
+        env = "OUTLAY_REDIS_URL",
+        hide_env_values = true,
+        value_name = "URL",
+        requires = "database_url"
+    )]
+    redis_url: Option<String>,
+    /// The owner of the workspace that a first start makes
+    #[arg(long, value_name = "EMAIL", default_value = "owner@localhost")]
+    owner: String,
+}
+
+pub struct Settings {
+    pub listener: TcpListener,
+    pub public_url: Option<String>,
+    pub store: Store,
+    pub counters: Counters,
+    pub keys: Keys,
+    pub clock: Clock,
+}
+
+/// All the services, running in this process.
+pub struct Server {
+    pub url: String,
+    pub keys: Arc<Keys>,
+    policy: Link,
+    store: Store,
+    stop: CancellationToken,
+    gateway: JoinHandle<Result<()>>,
+}
+
+impl Up {
+    pub async fn run(self, output: Output) -> Result<()> {
+        let (telemetry, stop) = (Telemetry::start("outlay")?, super::stop_signal()?);
+        let listener = self.listen.bind(7420).await?;
+        let keys = Keys::new(&self.data.root_key()?)?;
+        let (store, counters) = match (&self.database_url, &self.redis_url) {
+            (Some(database), Some(redis)) => {
+                (Store::postgres(database).await?, Counters::connect(redis).await?)
+            }
+            _ => (Store::sqlite(&self.data.database()?).await?, Counters::in_memory()),
+        };
+        let settings = Settings {
+            listener,
+            public_url: self.public_url,
+            store,
+            counters,
+            keys,
+            clock: Clock::default(),
+        };
+        let server = Server::start(settings)?;
+        announce(&server, server.create_first_workspace(&self.owner).await?, output)?;
+        stop.cancelled().await;
+        server.stop().await?;
+        telemetry.stop().await;
+        Ok(())
+    }
+}
+
+impl Server {
+    pub fn start(
+        Settings { listener, public_url, store, counters, keys, clock }: Settings,
+    ) -> Result<Self> {
+        let (url, stop) = (super::url_of(&listener)?, CancellationToken::new());
+        let (keys, counters) = (Arc::new(keys), Arc::new(counters));
+        let ledger = Link::local(outlay_ledger::service(store.clone(), clock.clone()));
+        let policy = outlay_policy::Parts {
+            ledger,
+            counters: Arc::clone(&counters),
+            keys: Arc::clone(&keys),
+            clock: clock.clone(),
+            public_url: public_url.unwrap_or_else(|| url.clone()),
+        };
+        let policy = Link::local(outlay_policy::service(policy, stop.clone()));
+        let approval = outlay_approval::Parts {
+            policy: policy.clone(),
+            counters,
+            keys: Arc::clone(&keys),
+            clock: clock.clone(),
+        };
+        let approval = Link::local(outlay_approval::service(approval));
+        let gateway = outlay_gateway::Parts {
+            policy: policy.clone(),
+            approval,
+            keys: Arc::clone(&keys),
+            clock,
+        };
+        let gateway = tokio::spawn(outlay_gateway::serve(gateway, listener, stop.clone()));
+        Ok(Self { url, keys, policy, store, stop, gateway })
+    }
+
+    /// Returns the owner's invite, or `None` if an earlier start made the workspace.
+    pub async fn create_first_workspace(&self, owner: &str) -> Result<Option<String>> {
+        let (workspace, method) = (self.keys.first_workspace(), CreateWorkspaceRequest::METHOD);
+        let operator = Context { workspace, credential: Some(Kind::Operator(true)), method };
+        let request = CreateWorkspaceRequest { name: "default".into(), owner: owner.into() };
+        match self.policy.relay(operator, &request).await {
+            Err(refusal) if refusal.reason() == Reason::AlreadyExists => Ok(None),
+            created => Ok(Some(created?.invite)),
+        }
+    }
+
+    /// Finishes the calls under way, and closes the store.
+    pub async fn stop(self) -> Result<()> {
+        self.stop.cancel();
+        let served = self.gateway.await;
+        self.store.close().await;
+        served?
+    }
+}
+
+fn announce(server: &Server, invite: Option<String>, output: Output) -> Result<()> {
+    let mut json = json!({ "url": server.url });
+    let mut lines = vec![format!("Outlay is listening on {}", server.url)];
+    if let Some(invite) = invite {
+        let operator_key = server.keys.operator_key();
+        lines.extend(
+            ["", "A first workspace is ready. In another terminal, sign in as its owner:", ""]
+                .map(String::from),
+        );
+        if server.url != GATEWAY_URL {
+            lines.push(format!("  export OUTLAY_URL={}", server.url));
+        }
+        lines.push(format!("  outlay login {invite}"));
+        lines.push(String::new());
+        lines.push(format!("The operator key, which creates more workspaces: {operator_key}"));
+        (json["operatorKey"], json["invite"]) = (operator_key.into(), invite.into());
+    }
+    Ok(output.either(&json, &lines)?)
+}

@@ -1,0 +1,106 @@
+//! How a refusal is made, and how it travels as a gRPC status.
+
+use std::{collections::HashMap, fmt};
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::{Reason, Refusal};
+
+const DOMAIN: &str = "outlay";
+
+impl Refusal {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
+
+    pub fn invalid(field: &str, problem: impl fmt::Display) -> Self {
+        Self::new(Reason::InvalidInput, format!("{field}: {problem}"))
+    }
+
+    pub fn busy() -> Self {
+        Self::new(Reason::Busy, "Outlay is busy. Retry shortly, with the same idempotency key.")
+    }
+
+    /// Logs the cause, which may name hosts or data, and tells the caller only what is out of reach.
+    pub fn unavailable(what: &str, cause: impl fmt::Display) -> Self {
+        tracing::warn!(%cause, "{what} is out of reach");
+        Self::new(
+            Reason::Unavailable,
+            format!("Outlay cannot reach {what}. Retry shortly, with the same idempotency key."),
+        )
+    }
+
+    /// A broken invariant: it refuses this request and raises an alarm, and the process lives on.
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        tracing::error!(%cause, "a request met a broken invariant");
+        Self::new(Reason::Internal, "Outlay met a fault of its own. Its log has the cause.")
+    }
+
+    pub fn is_retryable(&self) -> bool {
+        self.code() == Code::Unavailable
+    }
+
+    pub fn code(&self) -> Code {
+        use Reason::*;
+        match self.reason() {
+            InvalidInput => Code::InvalidArgument,
+            BadCredential => Code::Unauthenticated,
+            NotAllowed | AgentBlocked => Code::PermissionDenied,
+            NotFound => Code::NotFound,
+            AlreadyExists | IdempotencyConflict => Code::AlreadyExists,
+            StaleVersion => Code::Aborted,
+            Busy | Unavailable => Code::Unavailable,
+            Unspecified | Internal => Code::Internal,
+            WrongState | PreviewChanged | LastOwner => Code::FailedPrecondition,
+            // The reasons of a spend's own state refuse a step that the state does not allow.
+            WithinPolicy
+            | Approved
+            | NoPolicy
+            | ToolNotGranted
+            | UnknownPayee
+            | NoCap
+            | OverCap
+            | SponsorInactive
+            | NoApprover
+            | ChangedDestination
+            | NewDestination
+            | AboveThreshold
+            | AlwaysReviewed
+            | CurrencyWithoutThreshold
+            | DeclinedByApprover
+            | CancelledByCaller
+            | TimeRanOut
+            | PayeeChanged
+            | ApproverInactive
+            | AgentChanged
+            | PaymentStarted
+            | Paid
+            | Overage
+            | PaymentFailed => Code::FailedPrecondition,
+        }
+    }
+
+    /// The refusal that a status carries, if Outlay made it.
+    pub fn from_status(status: &Status) -> Option<Self> {
+        let info = status.get_details_error_info().filter(|info| info.domain == DOMAIN)?;
+        let reason = Reason::from_str_name(&info.reason).unwrap_or_default();
+        Some(Self::new(reason, status.message()))
+    }
+}
+
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        let reason = refusal.reason().as_str_name();
+        let details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new());
+        Self::with_error_details(refusal.code(), refusal.message, details)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} ({})", self.message, self.reason().as_str_name())
+    }
+}
+
+impl std::error::Error for Refusal {}

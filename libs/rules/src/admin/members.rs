@@ -1,0 +1,142 @@
+//! Workspaces and their members.
+
+use outlay_api::{
+    Reason, Refusal, Result,
+    internal::{Identity, MemberToken},
+    v1::{
+        AddMemberRequest, CreateWorkspaceRequest, ListMembersRequest, ListMembersResponse, Member,
+        RemoveMemberRequest, Role, SetMemberRoleRequest,
+        change::{Action, Subject},
+    },
+};
+
+use super::{Edit, already_exists};
+use crate::{Caller, Config, Draft, config::MemberRecord, page, text};
+
+/// What only the service can make for a new member: a random id, and the digest of an invite.
+pub struct Invitation {
+    pub member_id: String,
+    pub digest: [u8; 32],
+}
+
+pub fn create_workspace(
+    config: &Config,
+    caller: &Caller,
+    request: &CreateWorkspaceRequest,
+    invitation: &Invitation,
+) -> Result<Edit<Member>> {
+    if config.version != 0 {
+        return Err(already_exists("That workspace exists.".into()));
+    }
+    let name = text::line("name", &request.name)?.into();
+    let email = text::email("owner", &request.owner)?;
+    let mut edit =
+        add(config, caller, &AddMemberRequest { email, role: Role::Owner.into() }, invitation)?;
+    edit.drafts.insert(0, Draft::change(caller.actor(), Action::Created, Subject::Workspace(name)));
+    Ok(edit)
+}
+
+pub fn add(
+    config: &Config,
+    caller: &Caller,
+    request: &AddMemberRequest,
+    invitation: &Invitation,
+) -> Result<Edit<Member>> {
+    let (email, role) = (text::email("email", &request.email)?, known(request.role())?);
+    // Someone who returns keeps their id, so caps that name them still bind.
+    let id = config.emails.get(&email).unwrap_or(&invitation.member_id).clone();
+    let action = match config.member(&id) {
+        // An invite that signed in an existing member would let an owner act as them.
+        Some(record) if record.member.joined => {
+            return Err(already_exists(format!("{email} is a member. Set their role instead.")));
+        }
+        Some(record) => keep_an_owner(config, &record.member, role).map(|()| Action::Updated)?,
+        None => Action::Created,
+    };
+    let member = Member { id, email, role: role.into(), joined: false, removed: false };
+    Ok(Edit::new(draft(caller, action, &member).with_key(&invitation.digest), member))
+}
+
+pub fn join(config: &Config, caller: &Caller) -> Result<Edit<Identity>> {
+    let record = config.member(&caller.actor().member_id);
+    let record = record.ok_or_else(|| Refusal::internal("an invite has no member"))?;
+    let member = Member { joined: true, ..record.member.clone() };
+    Ok(Edit::new(draft(caller, Action::Joined, &member), identity(record, false)))
+}
+
+/// Whom a token that the operator mints stands for.
+pub fn find_identity(config: &Config, email: &str) -> Result<Identity> {
+    Ok(identity(config.member_by_email("email", email)?, true))
+}
+
+pub fn set_role(
+    config: &Config,
+    caller: &Caller,
+    request: &SetMemberRoleRequest,
+) -> Result<Edit<Member>> {
+    let (old, role) =
+        (&config.member_by_email("email", &request.email)?.member, known(request.role())?);
+    keep_an_owner(config, old, role)?;
+    let member = Member { role: role.into(), ..old.clone() };
+    if member == *old {
+        return Ok(Edit::unchanged(member));
+    }
+    Ok(Edit::new(draft(caller, Action::Updated, &member), member))
+}
+
+pub fn remove(
+    config: &Config,
+    caller: &Caller,
+    request: &RemoveMemberRequest,
+) -> Result<Edit<Member>> {
+    let old = &config.member_by_email("email", &request.email)?.member;
+    keep_an_owner(config, old, Role::Unspecified)?;
+    let member = Member { removed: true, ..old.clone() };
+    Ok(Edit::new(draft(caller, Action::Removed, &member), member))
+}
+
+pub fn list(config: &Config, request: &ListMembersRequest) -> Result<ListMembersResponse> {
+    let (members, next_page_token) =
+        page::of_map(&config.emails, (request.page_size, &request.page_token), |id| {
+            config.member(id).map(|record| record.member.clone())
+        })?;
+    Ok(ListMembersResponse { members, next_page_token })
+}
+
+fn known(role: Role) -> Result<Role> {
+    if role == Role::Unspecified {
+        return Err(Refusal::invalid(
+            "role",
+            "give one of owner, admin, approver, member, auditor",
+        ));
+    }
+    Ok(role)
+}
+
+/// An owner who has not signed in may never do so, so they cannot replace one who has.
+fn keep_an_owner(config: &Config, member: &Member, new_role: Role) -> Result<()> {
+    let replaces = |other: &Member| {
+        other.id != member.id
+            && other.role() == Role::Owner
+            && !other.removed
+            && (other.joined || !member.joined)
+    };
+    let loses_an_owner = member.role() == Role::Owner && new_role != Role::Owner;
+    if loses_an_owner && !config.members.values().any(|record| replaces(&record.member)) {
+        let message = "The last owner stays. Make another member an owner, and have them sign in.";
+        return Err(Refusal::new(Reason::LastOwner, message));
+    }
+    Ok(())
+}
+
+fn draft(caller: &Caller, action: Action, member: &Member) -> Draft {
+    let stored = Member { email: String::new(), ..member.clone() };
+    let mut draft = Draft::change(caller.actor(), action, Subject::Member(stored));
+    draft.details.email.clone_from(&member.email);
+    draft
+}
+
+fn identity(record: &MemberRecord, minted: bool) -> Identity {
+    let Member { id: member_id, email, .. } = record.member.clone();
+    Identity { member: Some(MemberToken { member_id, admission: record.admission, minted }), email }
+}

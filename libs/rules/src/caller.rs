@@ -1,0 +1,141 @@
+//! Who is calling, by the configuration in force, and whether a method admits them.
+
+use outlay_api::{
+    Method, Reason, Refusal, Result,
+    internal::credential::Kind,
+    time::Micros,
+    v1::{Access, Actor, Role},
+    word,
+};
+
+use crate::Config;
+
+/// A caller whose credential is live and whom the method admits.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caller {
+    Operator,
+    Agent(String),
+    Executor(String),
+    /// The id of the member whose invite this is.
+    Invitee(String),
+    Member {
+        id: String,
+        role: Role,
+        minted: bool,
+    },
+}
+
+impl Caller {
+    pub fn admit(config: &Config, credential: &Kind, method: &Method, now: Micros) -> Result<Self> {
+        let caller = Self::identify(config, credential, now)?;
+        let access = &method.access;
+        let admitted = match &caller {
+            Self::Operator => access.operator,
+            Self::Agent(_) => access.agent,
+            Self::Executor(_) => access.executor,
+            Self::Invitee(_) => access.invite,
+            Self::Member { role: Role::Auditor, .. } => access.auditor,
+            Self::Member { role, .. } => ranks(*role, access.role()),
+        };
+        if !admitted {
+            let (name, needed, given) = (method.names().1, callers(access), caller.credential());
+            let message = format!("{name} needs {needed}, and this is {given}.");
+            return Err(Refusal::new(Reason::NotAllowed, message));
+        }
+        Ok(caller)
+    }
+
+    pub fn actor(&self) -> Actor {
+        let mut actor = Actor::default();
+        match self.clone() {
+            Self::Operator => actor.operator = true,
+            Self::Agent(name) => actor.agent = name,
+            Self::Executor(name) => actor.executor = name,
+            Self::Invitee(id) => actor.member_id = id,
+            Self::Member { id, role, minted } => {
+                (actor.member_id, actor.role, actor.operator) = (id, role.into(), minted);
+            }
+        }
+        actor
+    }
+
+    pub(crate) fn is_at_least(&self, least: Role) -> bool {
+        matches!(self, Self::Member { role, .. } if ranks(*role, least))
+    }
+
+    fn identify(config: &Config, credential: &Kind, now: Micros) -> Result<Self> {
+        let dead = |message: &str| Refusal::new(Reason::BadCredential, message);
+        let holder = |digest: &[u8]| {
+            let holder = config.keys.get(digest).cloned();
+            holder.ok_or_else(|| dead("This key was replaced or revoked. Use the current one."))
+        };
+        match credential {
+            Kind::Operator(_) => Ok(Self::Operator),
+            Kind::AgentKey(digest) => {
+                let name = holder(digest)?;
+                if config.agent(&name)?.agent.blocked {
+                    let message = format!("Agent {name} is blocked. An admin can unblock it.");
+                    return Err(Refusal::new(Reason::AgentBlocked, message));
+                }
+                Ok(Self::Agent(name))
+            }
+            Kind::ExecutorKey(digest) => holder(digest).map(Self::Executor),
+            Kind::Invite(digest) => holder(digest)
+                .ok()
+                .filter(|id| config.member(id).is_some_and(|record| now < record.invite_expiry))
+                .map(Self::Invitee)
+                .ok_or_else(|| {
+                    dead("This invite was used, replaced or has expired. Ask an owner.")
+                }),
+            Kind::Member(token) => {
+                let record = config
+                    .member(&token.member_id)
+                    .filter(|record| record.admission == token.admission)
+                    .ok_or_else(|| dead("This token's member was removed. Ask an owner."))?;
+                let (id, role) = (token.member_id.clone(), record.member.role());
+                Ok(Self::Member { id, role, minted: token.minted })
+            }
+        }
+    }
+
+    fn credential(&self) -> String {
+        match self {
+            Self::Operator => "the operator key".into(),
+            Self::Agent(_) => "an agent's key".into(),
+            Self::Executor(_) => "an executor's key".into(),
+            Self::Invitee(_) => "an invite".into(),
+            Self::Member { role, .. } => {
+                format!("a token with the role {}", word(role.as_str_name()))
+            }
+        }
+    }
+}
+
+/// Whether `role` has the rights of `least`. An auditor is outside the order.
+pub(crate) fn ranks(role: Role, least: Role) -> bool {
+    let rank = |role| match role {
+        Role::Owner => Some(4),
+        Role::Admin => Some(3),
+        Role::Approver => Some(2),
+        Role::Member => Some(1),
+        Role::Auditor | Role::Unspecified => None,
+    };
+    rank(least).is_some() && rank(role) >= rank(least)
+}
+
+fn callers(access: &Access) -> String {
+    let role = match access.role() {
+        Role::Owner => "an owner's token".into(),
+        role => format!("a token with the role {} or above", word(role.as_str_name())),
+    };
+    let callers = [
+        (access.operator, "the operator key"),
+        (access.agent, "an agent's key"),
+        (access.executor, "an executor's key"),
+        (access.invite, "an invite"),
+        (access.role() != Role::Unspecified, &role),
+        (access.auditor, "an auditor's token"),
+    ];
+    let admitted = callers.iter().filter(|(admitted, _)| *admitted).map(|&(_, caller)| caller);
+    admitted.collect::<Vec<_>>().join(" or ")
+}

@@ -1,0 +1,150 @@
+//! Reading entries, and finishing one when the ledger gives it a time.
+
+use outlay_api::{
+    Refusal, Result, State,
+    internal::Row,
+    time::{self, Micros},
+    v1::{
+        Change, Details, Entry, Spend, Step, Usage,
+        change::{Action, Subject},
+        entry::Fact,
+    },
+};
+use prost::Message;
+use sha2::{Digest, Sha256};
+
+use crate::{spend, text};
+
+/// The newest format that this release reads, and the one that it writes.
+pub const FORMAT: u32 = 1;
+
+/// The part of the configuration that a change touches.
+#[derive(Debug, PartialEq)]
+pub enum Touched {
+    Agent(String),
+    Payee(String),
+    /// Something that any decision may have read.
+    Shared,
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Entry> {
+    let entry = Entry::decode(bytes).map_err(Refusal::internal)?;
+    if entry.format > FORMAT || entry.fact.is_none() {
+        let cause = format!("entry {} has format {}: upgrade Outlay", entry.sequence, entry.format);
+        return Err(Refusal::internal(cause));
+    }
+    Ok(entry)
+}
+
+/// A stored entry and its details, which must be the ones that it was written with.
+pub fn open(row: &Row) -> Result<(Entry, Details)> {
+    let entry = decode(&row.entry)?;
+    if entry.details_digest != details_digest(&row.details) {
+        let cause = format!(
+            "the details of entry {} of {} were altered",
+            entry.sequence, entry.workspace_id
+        );
+        return Err(Refusal::internal(cause));
+    }
+    Ok((entry, Details::decode(&*row.details).map_err(Refusal::internal)?))
+}
+
+pub fn details_digest(encoded: &[u8]) -> Vec<u8> {
+    if encoded.is_empty() { Vec::new() } else { Sha256::digest(encoded).to_vec() }
+}
+
+pub fn step(entry: &Entry) -> Option<&Step> {
+    match &entry.fact {
+        Some(Fact::Step(step)) => Some(step),
+        _ => None,
+    }
+}
+
+pub fn into_step(entry: Entry) -> Result<Step> {
+    match entry.fact {
+        Some(Fact::Step(step)) => Ok(step),
+        _ => Err(Refusal::internal(format!("entry {} is not a step", entry.sequence))),
+    }
+}
+
+pub fn change(entry: &Entry) -> Option<&Change> {
+    match &entry.fact {
+        Some(Fact::Change(change)) => Some(change),
+        _ => None,
+    }
+}
+
+pub fn spend(step: &Step) -> Result<&Spend> {
+    step.spend.as_ref().ok_or_else(|| Refusal::internal("a step has no spend"))
+}
+
+/// When a spend expires unless it takes another step first.
+pub fn due(spend: &Spend) -> Option<Micros> {
+    let open = matches!(spend.state(), State::Pending | State::Authorized);
+    spend.expire_time.filter(|_| open).map(time::micros)
+}
+
+/// The name of the agent that an entry is about.
+pub fn agent(entry: &Entry) -> Option<&str> {
+    match entry.fact.as_ref()? {
+        Fact::Step(step) => Some(&step.spend.as_ref()?.agent),
+        Fact::Change(Change { subject: Some(Subject::Agent(agent)), .. }) => Some(&agent.name),
+        Fact::Change(_) => None,
+    }
+}
+
+/// The key of the payee that an entry is about.
+pub fn payee(entry: &Entry) -> Option<String> {
+    let name = match entry.fact.as_ref()? {
+        Fact::Step(step) => &step.spend.as_ref()?.payee,
+        Fact::Change(Change { subject: Some(Subject::Payee(payee)), .. }) => &payee.name,
+        Fact::Change(_) => return None,
+    };
+    Some(text::payee_key(name))
+}
+
+/// Whether an entry is a change after which some open spends may have to be withdrawn.
+pub fn may_withdraw(entry: &Entry) -> bool {
+    change(entry).is_some_and(|change| {
+        matches!(change.action(), Action::Updated | Action::Removed | Action::Blocked)
+            && matches!(
+                change.subject,
+                Some(Subject::Member(_) | Subject::Agent(_) | Subject::Payee(_))
+            )
+    })
+}
+
+impl Touched {
+    pub fn by(change: &Entry) -> Self {
+        let agent = agent(change).map(|name| Self::Agent(name.into()));
+        agent.or_else(|| payee(change).map(Self::Payee)).unwrap_or(Self::Shared)
+    }
+
+    /// Whether the decision behind `draft` may have read it. A decision reads no agent or payee but
+    /// its own, so a busy workspace's spends do not start again at each such change.
+    pub fn was_read_for(&self, draft: &Entry) -> bool {
+        match self {
+            Self::Agent(name) => agent(draft) == Some(name),
+            Self::Payee(key) => payee(draft).as_ref() == Some(key),
+            Self::Shared => true,
+        }
+    }
+}
+
+/// Writes into an entry what only the ledger knows: the time, and the cap that a request did not
+/// fit in. The ledger does so before it commits, and the author does the same to its own copy.
+pub fn stamp(entry: &mut Entry, time: Micros, over: Option<&Usage>) {
+    let time = Some(time::timestamp(time));
+    entry.time = time;
+    let Some(Fact::Step(Step { spend: Some(spend), .. })) = &mut entry.fact else { return };
+    if let Some(cap) = over {
+        spend::deny(spend, spend::Denial::over_cap(cap.clone()));
+    }
+    spend.create_time = spend.create_time.or(time);
+    if spend.state() == State::Authorized {
+        spend.authorize_time = spend.authorize_time.or(time);
+    }
+    for approval in &mut spend.approvals {
+        approval.approve_time = approval.approve_time.or(time);
+    }
+}

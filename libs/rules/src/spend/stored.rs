@@ -1,0 +1,166 @@
+//! A spend as the ledger has it, and how its next step is put together.
+
+use outlay_api::{
+    Reason, Refusal, Result, State,
+    internal::Row,
+    time::{self, Micros},
+    v1::{Actor, Details, Entry, Role, Spend, Step},
+    word,
+};
+
+use super::request;
+use crate::{Caller, Config, Draft, Hold, Proposal, Tally, entry, text, usage};
+
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub(super) spend: Spend,
+    /// The last step, less its spend.
+    pub(super) step: Step,
+    /// The request's details, with the latest note.
+    pub(super) details: Details,
+}
+
+/// What a command does to a spend. `None` means that it repeats the last step, and has its answer.
+pub type Next = Result<Option<Proposal>>;
+
+impl Stored {
+    /// Reads a spend's rows, in order. There are none if it does not exist.
+    pub fn read(rows: &[Row]) -> Result<Option<Self>> {
+        let mut stored = None;
+        for row in rows {
+            let (entry, details) = entry::open(row)?;
+            stored = Some(Self::after(stored, entry, details)?);
+        }
+        Ok(stored)
+    }
+
+    /// The spend after one more step.
+    pub fn after(before: Option<Self>, entry: Entry, mut details: Details) -> Result<Self> {
+        let mut step = entry::into_step(entry)?;
+        let spend = step.spend.take().ok_or_else(|| Refusal::internal("a step has no spend"))?;
+        if let Some(before) = before {
+            let note = if details.note.is_empty() { before.details.note } else { details.note };
+            details = Details { note, ..before.details };
+        }
+        Ok(Self { spend, step, details })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.spend.id
+    }
+
+    pub fn due(&self) -> Option<Micros> {
+        entry::due(&self.spend)
+    }
+
+    /// A spend that the caller may not see looks like one that does not exist.
+    pub fn is_visible_to(&self, config: &Config, caller: &Caller) -> bool {
+        let spend = &self.spend;
+        match caller {
+            Caller::Agent(name) => *name == spend.agent,
+            Caller::Executor(name) => {
+                let serves = |tools| text::find_tool(tools, &spend.tool).is_some();
+                *name == spend.executor
+                    || config.executor(name).is_ok_and(|executor| serves(&executor.tools))
+            }
+            Caller::Member { id, role, .. } => {
+                *id == spend.sponsor_id
+                    || *role == Role::Auditor
+                    || caller.is_at_least(if spend.reviews.is_empty() {
+                        Role::Admin
+                    } else {
+                        Role::Approver
+                    })
+            }
+            Caller::Operator | Caller::Invitee(_) => false,
+        }
+    }
+
+    /// The spend as callers get it: with its details, and with emails for ids.
+    pub fn into_answer(self, config: &Config, public_url: &str) -> Spend {
+        let Self { mut spend, details: Details { arguments, preview, memo, note, .. }, .. } = self;
+        for approval in &mut spend.approvals {
+            approval.email = config.email(&approval.member_id);
+        }
+        if let Some(cap) = &mut spend.cap {
+            usage::name_member(config, cap);
+        }
+        if spend.state() == State::Pending {
+            spend.card_url = format!("{public_url}/confirm/{}", spend.id);
+        }
+        Spend { arguments, preview, memo, note, ..spend }
+    }
+
+    /// The proposal that the spend become `spend`, with whatever that releases or adds.
+    pub(super) fn next(
+        &self,
+        config: &Config,
+        actor: Actor,
+        mut spend: Spend,
+        note: &str,
+        now: Micros,
+    ) -> Result<Proposal> {
+        if entry::due(&spend).is_none() && spend.state() != State::Expired {
+            spend.expire_time = None;
+        }
+        let step = Step {
+            spend: Some(spend),
+            number: self.step.number + 1,
+            previous_state: self.spend.state,
+            ..self.step.clone()
+        };
+        let holds = adjustments(config, &step, now)?;
+        let details = Details { note: text::note("note", note)?.into(), ..Details::default() };
+        let mut proposal =
+            Proposal::new(vec![Draft::step(actor, step, details)], config.version, now);
+        proposal.holds = holds;
+        if let Some(due) = entry::due(&self.spend) {
+            proposal.only_during(if now < due { Micros::MIN..due } else { due..Micros::MAX });
+        }
+        Ok(proposal)
+    }
+
+    /// Refuses unless `fresh` is what the arguments resolved to when the spend was asked for.
+    pub(super) fn check_preview(&self, fresh: &str) -> Result<()> {
+        let message = match request::preview(fresh)? {
+            fresh if fresh == self.details.preview => return Ok(()),
+            fresh if fresh.is_empty() => {
+                "This spend has a preview. Resolve it again and send the result."
+            }
+            _ => "The preview has changed since it was asked. The agent must ask again.",
+        };
+        Err(Refusal::new(Reason::PreviewChanged, message))
+    }
+
+    pub(super) fn wrong_state(&self, verb: &str) -> Refusal {
+        let Spend { id, message, .. } = &self.spend;
+        let state = word(self.spend.state().as_str_name());
+        let cause = match self.spend.state() {
+            State::Authorized => String::new(),
+            _ => format!(" {message}"),
+        };
+        Refusal::new(Reason::WrongState, format!("{id} is {state}, so it cannot be {verb}.{cause}"))
+    }
+}
+
+/// What a step changes on the counters, in the windows that the hold came from.
+fn adjustments(config: &Config, step: &Step, now: Micros) -> Result<Vec<Hold>> {
+    let spend = entry::spend(step)?;
+    let Some(authorize_time) = spend.authorize_time.map(time::micros) else {
+        return Ok(Vec::new());
+    };
+    let mut holds = Vec::new();
+    for charge in config.policy.running_charges(spend, now)? {
+        let amount = Tally::of_step(step, charge.meter)?.total();
+        if amount != 0 {
+            holds.push(Hold {
+                meter: charge.meter.id,
+                window_start: charge.meter.window(authorize_time)?.start,
+                subject: charge.subject.into_owned(),
+                amount: amount.try_into().map_err(Refusal::internal)?,
+                limit: charge.limit,
+            });
+        }
+    }
+    Ok(holds)
+}

@@ -1,0 +1,81 @@
+//! The report of every cap, once for each subject that it binds.
+
+use std::collections::BTreeSet;
+
+use outlay_api::{
+    Refusal, Result,
+    internal::{Counter, ReadTotalsResponse},
+    time::Micros,
+    v1::{Agent, ListUsageRequest, Scope, Usage},
+};
+
+use crate::{Config, Tally, page};
+
+/// The counters on one page of the report, and the next page's token.
+pub fn counters(
+    config: &Config,
+    request: &ListUsageRequest,
+    now: Micros,
+) -> Result<(Vec<Counter>, String)> {
+    let only = (!request.agent.is_empty()).then(|| config.agent(&request.agent)).transpose()?;
+    let skipped: usize = page::position(&request.page_token)?.unwrap_or_default();
+    let size = page::size(request.page_size)?;
+
+    let binding = config.policy.meters.iter().filter(|meter| now < meter.binds_until);
+    let mut counters = binding
+        .flat_map(|meter| {
+            let mut subjects = subjects(config, meter.scope, only.map(|record| &record.agent));
+            if only.is_none() {
+                subjects.extend(meter.named_limits.keys().cloned());
+            }
+            let bound = subjects.into_iter().filter(|subject| meter.limit(subject).is_some());
+            bound.map(|subject| Counter { meter: meter.id, subject, ..Counter::default() })
+        })
+        .skip(skipped);
+    let page = counters.by_ref().take(size).collect();
+    Ok((page, counters.next().map(|_| page::token(skipped + size)).unwrap_or_default()))
+}
+
+/// The report's rows, from the ledger's figures for [`counters`] under the same configuration.
+pub fn report(config: &Config, totals: &ReadTotalsResponse) -> Result<Vec<Usage>> {
+    let row = |counter: &Counter| {
+        let meter = config.policy.meters.iter().find(|meter| meter.id == counter.meter);
+        let cap = meter.and_then(|meter| Some((meter, meter.limit(&counter.subject)?)));
+        let (meter, limit) = cap.ok_or_else(|| Refusal::internal("a counter has no cap"))?;
+        let mut usage =
+            meter.usage(&counter.subject, limit, Tally::of_counter(counter)?, totals.time)?;
+        name_member(config, &mut usage);
+        Ok(usage)
+    };
+    totals.counters.iter().map(row).collect()
+}
+
+/// Entries know a member by id; people know them by email.
+pub(crate) fn name_member(config: &Config, usage: &mut Usage) {
+    if usage.scope() == Scope::Member {
+        usage.name = config.email(&usage.name);
+    }
+}
+
+fn subjects(config: &Config, scope: Scope, only: Option<&Agent>) -> BTreeSet<String> {
+    let agents: Vec<&Agent> = match only {
+        Some(agent) => vec![agent],
+        None => config.agents.values().map(|record| &record.agent).collect(),
+    };
+    let agents = agents.into_iter();
+    match scope {
+        Scope::Unspecified | Scope::Workspace => [String::new()].into(),
+        Scope::Team => {
+            agents.map(|agent| agent.team.clone()).filter(|team| !team.is_empty()).collect()
+        }
+        Scope::Member => agents.map(|agent| agent.sponsor_id.clone()).collect(),
+        Scope::Agent => agents.map(|agent| agent.name.clone()).collect(),
+        Scope::Tool => {
+            agents.flat_map(|agent| &agent.tools).map(|tool| tool.to_lowercase()).collect()
+        }
+        Scope::Payee => {
+            let listed = config.payees.iter().filter(|(_, record)| !record.payee.removed);
+            listed.map(|(key, _)| key.clone()).collect()
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What every service stands on: links, batching, serving, the clock and telemetry.
+
+pub mod batch;
+mod clock;
+mod link;
+mod router;
+pub mod serve;
+pub mod telemetry;
+
+pub use clock::Clock;
+pub use link::Link;
+pub use router::{Context, Router, Service};

@@ -1,0 +1,11 @@
+//! Private PostgreSQL, Redis and Outlay processes, on free loopback ports, for tests and load runs.
+//!
+//! Each ends when it is dropped, or when the process that started it dies.
+
+mod cluster;
+mod daemon;
+mod stores;
+
+pub use cluster::{Cluster, Outlay, Wiring};
+pub use daemon::Daemon;
+pub use stores::{Postgres, Redis};

@@ -1,0 +1,40 @@
+-- One schema for PostgreSQL and SQLite. Times are Unix microseconds.
+
+-- The truth. Every other column of a row repeats something in `entry`, for the indexes.
+CREATE TABLE entries (
+    workspace BIGINT NOT NULL,
+    sequence  BIGINT NOT NULL,
+    time      BIGINT NOT NULL,
+    -- The next four are NULL for a change of configuration.
+    step      BIGINT,
+    state     BIGINT,
+    due       BIGINT, -- when the spend expires, unless it takes another step first
+    spend     BYTEA,
+    entry     BYTEA NOT NULL, -- an encoded outlay.v1.Entry
+    details   BYTEA NOT NULL, -- an encoded outlay.v1.Details, or empty
+    PRIMARY KEY (workspace, sequence)
+);
+
+-- Settles retries, single use and racing steps. A spend's id is a hash that covers its workspace.
+CREATE UNIQUE INDEX entries_by_step ON entries (spend, step);
+CREATE INDEX changes ON entries (workspace, sequence) WHERE step IS NULL;
+CREATE INDEX cards ON entries (workspace, sequence) WHERE state = 2; -- PENDING
+CREATE INDEX entries_by_due ON entries (workspace, due, sequence) WHERE due IS NOT NULL;
+
+-- Where each workspace's ledger ends. An append moves it, on condition that no one else has.
+CREATE TABLE heads (
+    workspace      BIGINT PRIMARY KEY,
+    sequence       BIGINT NOT NULL,
+    time           BIGINT NOT NULL,
+    version        BIGINT NOT NULL, -- the last change of configuration
+    policy_version BIGINT NOT NULL, -- the last change of policy
+    due            BIGINT NOT NULL, -- no open spend expires before this
+    hash           BYTEA NOT NULL,  -- chains every entry so far
+    previous_hash  BYTEA NOT NULL   -- the hash before the last append
+);
+
+-- Derived, and written behind. Deleting a row only makes the next load slower.
+CREATE TABLE snapshots (
+    workspace BIGINT PRIMARY KEY,
+    snapshot  BYTEA NOT NULL -- an encoded outlay.internal.v1.Snapshot
+);

@@ -1,0 +1,59 @@
+//! Tokens for members.
+
+use std::sync::Arc;
+
+use outlay_api::{
+    Refusal, Result, WorkspaceId,
+    internal::{AcceptInviteRequest, FindIdentityRequest, Identity},
+    time::{self, DAY, MINUTE, Micros, SECOND},
+    v1::{LoginRequest, MintTokenRequest, Session},
+};
+use outlay_runtime::Context;
+
+use crate::Parts;
+
+const LOGIN_LIFETIME: Micros = 90 * DAY;
+const MINTED_LIFETIME_DEFAULT: Micros = 15 * MINUTE;
+const MINTED_LIFETIME_MAX: Micros = DAY;
+
+pub async fn login(parts: Arc<Parts>, call: Context, _: LoginRequest) -> Result<Session> {
+    let identity = parts.policy.relay(call.clone(), &AcceptInviteRequest {}).await?;
+    session(&parts, call.workspace, identity, LOGIN_LIFETIME)
+}
+
+pub async fn mint_token(
+    parts: Arc<Parts>,
+    call: Context,
+    request: MintTokenRequest,
+) -> Result<Session> {
+    // A caller who is not the operator has a workspace, which will refuse them.
+    let workspace = match (call.workspace, request.workspace_id.as_str()) {
+        (WorkspaceId::NONE, "") => parts.keys.first_workspace(),
+        (WorkspaceId::NONE, id) => id.parse()?,
+        (own, _) => own,
+    };
+    let find = FindIdentityRequest { email: request.email };
+    let identity = parts.policy.relay(Context { workspace, ..call }, &find).await?;
+    let lifetime = match Micros::from(request.lifetime_seconds) * SECOND {
+        0 => MINTED_LIFETIME_DEFAULT,
+        lifetime @ 1..=MINTED_LIFETIME_MAX => lifetime,
+        _ => return Err(Refusal::invalid("lifetime_seconds", "give 1 to 86400")),
+    };
+    session(&parts, workspace, identity, lifetime)
+}
+
+fn session(
+    parts: &Parts,
+    workspace: WorkspaceId,
+    identity: Identity,
+    lifetime: Micros,
+) -> Result<Session> {
+    let now = parts.clock.now();
+    let end = (now + lifetime) / SECOND * SECOND;
+    Ok(Session {
+        token: parts.keys.sign_token(workspace, identity.member.unwrap_or_default(), now..end)?,
+        expire_time: Some(time::timestamp(end)),
+        workspace_id: workspace.to_string(),
+        email: identity.email,
+    })
+}

@@ -1,0 +1,235 @@
+//! What a replica keeps of one workspace, and how it confirms a proposal against that.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+use outlay_api::{
+    Refusal, Result, SpendId, WorkspaceId,
+    internal::{
+        AppendRequest, AppendResponse, Counter, Draft, ReadTotalsResponse, Snapshot, Verdict,
+        append_response::Outcome,
+    },
+    v1::{Entry, Step, Usage, change::Subject},
+};
+use outlay_rules::{
+    Totals,
+    entry::{self, Touched},
+};
+use prost::Message;
+use sha2::{Digest, Sha256};
+
+use crate::store::{Head, NewRow};
+
+/// A proposal that is more changes behind than this is simply decided again.
+const RECENT_CHANGES_MAX: usize = 256;
+/// Loading a workspace replays the entries since its snapshot: this many, or four for each counter.
+const SNAPSHOT_ENTRIES_MIN: usize = 2000;
+
+/// A spend and a step's number.
+pub type StepKey = (SpendId, i64);
+
+pub struct Book {
+    pub workspace: WorkspaceId,
+    pub head: Head,
+    pub totals: Totals,
+    /// What each change after `recent_since` touched.
+    pub recent: VecDeque<(i64, Touched)>,
+    pub recent_since: i64,
+    /// Entries that a load would have to read again.
+    pub unsaved: usize,
+}
+
+/// Entries that are counted in a book's totals, and not yet committed.
+pub struct Staged {
+    pub head: Head,
+    pub rows: Vec<NewRow>,
+    steps: Vec<Step>,
+    changes: Vec<(i64, Touched)>,
+}
+
+impl Book {
+    pub fn new(workspace: WorkspaceId, head: Head, totals: Totals, version: i64) -> Self {
+        Self { workspace, head, totals, recent: VecDeque::new(), recent_since: version, unsaved: 0 }
+    }
+
+    /// Whether the totals are those of the policy in force.
+    pub fn is_counted(&self) -> bool {
+        self.totals.policy().version == self.head.policy_version
+    }
+
+    pub fn read(&self, counters: &[Counter]) -> ReadTotalsResponse {
+        let filled = |Counter { meter, subject, .. }: &Counter| {
+            self.totals.tally(*meter, subject).counter(*meter, subject.clone())
+        };
+        let counters = counters.iter().map(filled).collect();
+        ReadTotalsResponse { counters, time: self.totals.time(), version: self.head.version }
+    }
+
+    pub fn begin(&self) -> Staged {
+        let head = Head { time: self.totals.time(), ..self.head.clone() };
+        Staged { head, rows: Vec::new(), steps: Vec::new(), changes: Vec::new() }
+    }
+
+    /// Confirms a proposal and stages its entries. The answer holds only if the batch then commits.
+    pub fn stage(
+        &mut self,
+        staged: &mut Staged,
+        request: &AppendRequest,
+        taken: &mut HashSet<StepKey>,
+    ) -> Result<AppendResponse> {
+        let time = staged.head.time;
+        let mut response =
+            AppendResponse { time, version: staged.head.version, ..AppendResponse::default() };
+        let key = step_key(request)?;
+        if key.is_some_and(|key| taken.contains(&key)) {
+            response.set_outcome(Outcome::Taken);
+            return Ok(response);
+        }
+        if !(request.valid_from..request.valid_until).contains(&time)
+            || self.is_stale(staged, request)
+        {
+            response.set_outcome(Outcome::Stale);
+            return Ok(response);
+        }
+        if let Some(step) =
+            first_step(request).filter(|_| request.verdict() != Verdict::Unspecified)
+        {
+            let judgement = self.totals.judge(entry::spend(step)?)?;
+            if request.verdict()
+                != if judgement.over.is_some() { Verdict::Over } else { Verdict::Fits }
+            {
+                response.set_outcome(Outcome::Disagreed);
+                response.totals = judgement.totals;
+                return Ok(response);
+            }
+            response.cap = judgement.over;
+        }
+
+        // A request over a cap is recorded as denied. A click over one leaves the card as it was.
+        let refused_click = response.cap.is_some() && key.is_some_and(|(_, number)| number > 1);
+        if !request.dry_run && !refused_click {
+            for draft in &request.drafts {
+                self.add(staged, draft, key, response.cap.as_ref())?;
+            }
+            taken.extend(key);
+        }
+        response.set_outcome(Outcome::Confirmed);
+        response.version = staged.head.version;
+        Ok(response)
+    }
+
+    pub fn commit(&mut self, staged: Staged) {
+        if !staged.rows.is_empty() {
+            self.head = staged.head;
+            self.unsaved += staged.rows.len();
+            staged
+                .changes
+                .into_iter()
+                .for_each(|(sequence, touched)| self.remember(sequence, touched));
+        }
+    }
+
+    pub fn abandon(&mut self, staged: &Staged) -> Result<()> {
+        staged.steps.iter().try_for_each(|step| self.totals.take_back(step))
+    }
+
+    pub fn remember(&mut self, sequence: i64, touched: Touched) {
+        self.recent.push_back((sequence, touched));
+        if self.recent.len() > RECENT_CHANGES_MAX
+            && let Some((forgotten, _)) = self.recent.pop_front()
+        {
+            self.recent_since = self.recent_since.max(forgotten);
+        }
+    }
+
+    /// A snapshot to write, once writing one is cheaper than replaying what it would save.
+    pub fn take_snapshot(&mut self) -> Option<Snapshot> {
+        if self.unsaved < SNAPSHOT_ENTRIES_MIN.max(4 * self.totals.counters()) {
+            return None;
+        }
+        self.unsaved = 0;
+        let (sequence, hash) = (self.head.sequence, self.head.hash.clone().into());
+        Some(Snapshot { sequence, hash, ..self.totals.snapshot() })
+    }
+
+    fn is_stale(&self, staged: &Staged, request: &AppendRequest) -> bool {
+        let changes = self.recent.iter().chain(&staged.changes).rev();
+        let mut unseen = changes.take_while(|(sequence, _)| *sequence > request.version);
+        let drafts = || request.drafts.iter().filter_map(|draft| draft.entry.as_ref());
+        !(self.recent_since..=self.head.version).contains(&request.version)
+            || unseen.any(|(_, touched)| drafts().any(|draft| touched.was_read_for(draft)))
+    }
+
+    fn add(
+        &mut self,
+        staged: &mut Staged,
+        draft: &Draft,
+        key: Option<StepKey>,
+        over: Option<&Usage>,
+    ) -> Result<()> {
+        let head = &mut staged.head;
+        head.sequence += 1;
+        let mut entry = Entry {
+            workspace_id: self.workspace.to_string(),
+            sequence: head.sequence,
+            details_digest: entry::details_digest(&draft.details).into(),
+            ..draft.entry.clone().unwrap_or_default()
+        };
+        entry::stamp(&mut entry, head.time, over);
+        let mut row = NewRow {
+            sequence: head.sequence,
+            step: None,
+            state: None,
+            due: None,
+            spend: None,
+            entry: entry.encode_to_vec(),
+            details: draft.details.clone(),
+        };
+        head.hash = chain(&head.hash, &row.entry);
+
+        if let Some(change) = entry::change(&entry) {
+            head.version = head.sequence;
+            if matches!(change.subject, Some(Subject::Policy(_))) {
+                head.policy_version = head.sequence;
+            }
+            staged.changes.push((head.sequence, Touched::by(&entry)));
+        } else {
+            let step = entry::into_step(entry)?;
+            let spend = entry::spend(&step)?;
+            (row.spend, row.step) = key.map(|(spend, number)| (spend.0, number)).unzip();
+            (row.state, row.due) = (Some(spend.state.into()), entry::due(spend));
+            self.totals.add(&step)?;
+            staged.steps.push(step);
+        }
+        staged.rows.push(row);
+        Ok(())
+    }
+}
+
+/// The hash of a ledger after one more entry.
+pub fn chain(previous: &[u8], entry: &[u8]) -> Vec<u8> {
+    Sha256::new().chain_update(previous).chain_update(entry).finalize().to_vec()
+}
+
+pub fn step_key(request: &AppendRequest) -> Result<Option<StepKey>> {
+    let Some(step) = first_step(request) else { return Ok(None) };
+    Ok(Some((entry::spend(step)?.id.parse()?, step.number.into())))
+}
+
+/// Refuses a proposal that this release could not stage whole, before it can spoil a batch.
+pub fn check_form(request: &AppendRequest) -> Result<()> {
+    for (index, draft) in request.drafts.iter().enumerate() {
+        let known = draft
+            .entry
+            .as_ref()
+            .filter(|entry| entry.format <= entry::FORMAT && entry.fact.is_some());
+        if known.is_none_or(|entry| index > 0 && entry::step(entry).is_some()) {
+            return Err(Refusal::internal("a draft is malformed, or of a newer format"));
+        }
+    }
+    step_key(request).map(drop)
+}
+
+fn first_step(request: &AppendRequest) -> Option<&Step> {
+    entry::step(request.drafts.first()?.entry.as_ref()?)
+}

@@ -1,0 +1,134 @@
+//! Bringing a book up to the head that the database has.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use outlay_api::{
+    Refusal, Result, WorkspaceId,
+    internal::Snapshot,
+    time,
+    v1::{Entry, change::Subject},
+};
+use outlay_rules::{
+    Totals,
+    entry::{self, Touched},
+    policy::Policy,
+};
+use prost::Message;
+
+use crate::{
+    book::{Book, chain},
+    store::{Head, Store},
+};
+
+/// Starts from the book in memory, else from the snapshot, else from nothing. The first two are
+/// trusted only if the entries since lead from their hash to the head's.
+pub async fn load(store: &Store, workspace: WorkspaceId, known: Option<Book>) -> Result<Book> {
+    let snapshot = if known.is_none() { store.snapshot(workspace).await? } else { None };
+    let head = store.head(workspace).await?;
+    let policy = match &known {
+        Some(book) if book.totals.policy().version == head.policy_version => {
+            Arc::clone(book.totals.policy())
+        }
+        _ => Arc::new(read_policy(store, workspace, head.policy_version).await?),
+    };
+
+    let restored = snapshot.and_then(|bytes| restore(workspace, &bytes, &policy, &head));
+    if let Some(mut book) = known.or(restored) {
+        if follow(store, &mut book, &policy, &head).await? {
+            return Ok(book);
+        }
+        tracing::error!(%workspace, "the stored ledger does not continue the one seen before");
+    }
+    let mut book =
+        Book::new(workspace, head.clone(), Totals::new(Arc::default(), head.time)?, head.version);
+    follow(store, &mut book, &policy, &head).await?;
+    Ok(book)
+}
+
+fn restore(
+    workspace: WorkspaceId,
+    bytes: &[u8],
+    policy: &Arc<Policy>,
+    head: &Head,
+) -> Option<Book> {
+    let snapshot = Snapshot::decode(bytes).ok()?;
+    let saved =
+        Head { sequence: snapshot.sequence, hash: snapshot.hash.to_vec(), ..Head::default() };
+    let totals = Totals::restore(Arc::clone(policy), snapshot).ok()?;
+    Some(Book::new(workspace, saved, totals, head.version))
+}
+
+/// Returns whether the book's ledger is the start of the stored one.
+async fn follow(store: &Store, book: &mut Book, policy: &Arc<Policy>, head: &Head) -> Result<bool> {
+    let (workspace, reached) = (book.workspace, book.head.sequence);
+    if reached > head.sequence {
+        return Ok(false);
+    }
+
+    // A cap added in the middle of a window starts from the ledger.
+    let mut lacking = book.totals.lacking(Arc::clone(policy))?;
+    if let Some(start) = lacking.earliest() {
+        let first = store.first_at(workspace, start, reached).await?;
+        book.unsaved += visit(store, workspace, first..=reached, |entry, _| {
+            entry::step(entry).map_or(Ok(()), |step| lacking.add(step))
+        })
+        .await?;
+    }
+    book.totals.adopt(lacking);
+
+    let mut hash = book.head.hash.clone();
+    let replayed = visit(store, workspace, reached + 1..=head.sequence, |entry, bytes| {
+        hash = chain(&hash, bytes);
+        book.totals.advance(entry.time.map_or(0, time::micros))?;
+        match entry::step(entry) {
+            Some(step) => book.totals.add(step)?,
+            None => book.remember(entry.sequence, Touched::by(entry)),
+        }
+        Ok(())
+    })
+    .await?;
+    book.unsaved += replayed;
+    book.head = head.clone();
+    Ok(hash == head.hash)
+}
+
+/// Hands each entry in a range to `each`, with its bytes, and returns how many there were.
+async fn visit(
+    store: &Store,
+    workspace: WorkspaceId,
+    range: RangeInclusive<i64>,
+    mut each: impl FnMut(&Entry, &[u8]) -> Result<()>,
+) -> Result<usize> {
+    let (mut next, last) = range.into_inner();
+    let mut visited = 0;
+    while next <= last {
+        let before = next;
+        for (sequence, row) in store.bare_entries(workspace, next..=last).await? {
+            if sequence != next {
+                break;
+            }
+            each(&entry::decode(&row.entry)?, &row.entry)?;
+            (next, visited) = (next + 1, visited + 1);
+        }
+        if next == before {
+            return Err(Refusal::internal(format!("entry {next} of {workspace} is missing")));
+        }
+    }
+    Ok(visited)
+}
+
+async fn read_policy(store: &Store, workspace: WorkspaceId, version: i64) -> Result<Policy> {
+    if version == 0 {
+        return Ok(Policy::default());
+    }
+    let mut terms = None;
+    visit(store, workspace, version..=version, |entry, _| {
+        terms = entry::change(entry).and_then(|change| change.subject.clone());
+        Ok(())
+    })
+    .await?;
+    match terms {
+        Some(Subject::Policy(terms)) => Policy::compile(version, terms),
+        _ => Err(Refusal::internal(format!("entry {version} of {workspace} is not a policy"))),
+    }
+}

@@ -1,0 +1,262 @@
+//! One round: confirm some workspaces' jobs, commit them in one statement, and only then answer.
+
+use foldhash::HashSet;
+use futures_util::future::join;
+use outlay_api::{
+    Refusal, Result, WorkspaceId,
+    internal::{
+        AppendRequest, AppendResponse, Counter, ReadTotalsResponse, append_response::Outcome,
+    },
+    time::Micros,
+};
+use outlay_runtime::{
+    Clock,
+    batch::{Answer, answer},
+};
+use prost::Message;
+
+use crate::{
+    book::{self, Book, Staged, StepKey},
+    load::load,
+    store::{self, Append, Store},
+};
+
+pub enum Job {
+    Append(AppendRequest, Answer<Result<AppendResponse>>),
+    Read(Vec<Counter>, Answer<Result<ReadTotalsResponse>>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Standing {
+    /// Its book is missing, or may be behind the database.
+    #[default]
+    Unloaded,
+    /// It was in a batch that the database refused, and may be the cause.
+    Suspect,
+    Current,
+}
+
+/// One workspace's part in a round. The jobs that it comes back with are to be run again.
+pub struct Turn {
+    pub workspace: WorkspaceId,
+    pub book: Option<Book>,
+    pub standing: Standing,
+    pub jobs: Vec<Job>,
+    pub met_repeat: bool,
+}
+
+/// A turn's answers, which wait for the commit.
+struct Prepared {
+    staged: Staged,
+    reads: Vec<ReadTotalsResponse>,
+    appends: Vec<AppendResponse>,
+}
+
+/// What the database made of a turn.
+#[derive(Clone)]
+enum Fate {
+    Confirmed,
+    /// Another replica has written.
+    Overtaken,
+    RepeatedStep,
+    /// The database said no, so nothing was committed.
+    Rejected(Refusal),
+    /// It may or may not have been committed.
+    Unknown(Refusal),
+}
+
+/// `wary` looks for repeated steps first, at the price of one more read.
+pub async fn run(store: Store, clock: Clock, mut turns: Vec<Turn>, wary: bool) -> Vec<Turn> {
+    match turns.as_mut_slice() {
+        [turn] if turn.standing == Standing::Unloaded => turn.load(&store, &clock).await,
+        turns => commit(&store, &clock, turns, wary).await,
+    }
+    for turn in &mut turns {
+        if let Some(snapshot) = turn.book.as_mut().and_then(Book::take_snapshot) {
+            let (store, workspace) = (store.clone(), turn.workspace);
+            // A snapshot that is lost only makes the next load slower.
+            tokio::spawn(
+                async move { store.save_snapshot(workspace, &snapshot.encode_to_vec()).await },
+            );
+        }
+    }
+    turns
+}
+
+async fn commit(store: &Store, clock: &Clock, turns: &mut [Turn], wary: bool) {
+    let looked = if wary { taken_steps(store, turns).await } else { Ok(HashSet::default()) };
+    let mut taken = match looked {
+        Ok(taken) => taken,
+        Err(refusal) => return turns.iter_mut().for_each(|turn| turn.refuse(&refusal)),
+    };
+    let (alone, now) = (turns.len() == 1, clock.now());
+    let mut prepared = Vec::new();
+    for turn in turns {
+        match turn.prepare(now, &mut taken) {
+            Ok(answers) => prepared.push((turn, answers)),
+            Err(refusal) => {
+                turn.refuse(&refusal);
+                (turn.book, turn.standing) = (None, Standing::Unloaded);
+            }
+        }
+    }
+
+    // A turn that writes nothing is confirmed by reading its head instead of moving it.
+    let (mut appends, mut readers) = (Vec::new(), Vec::new());
+    for (turn, Prepared { staged, .. }) in &prepared {
+        match &turn.book {
+            Some(book) if !staged.rows.is_empty() => {
+                let Staged { head, rows, .. } = staged;
+                appends.push(Append {
+                    workspace: turn.workspace,
+                    previous_hash: &book.head.hash,
+                    head,
+                    rows,
+                });
+            }
+            _ => readers.push(turn.workspace),
+        }
+    }
+    let (moved, heads) = join(store.append(appends), store.heads(&readers)).await;
+    let moved = moved.map(HashSet::from_iter).map_err(|error| Fate::of(error, wary));
+
+    for (turn, answers) in prepared {
+        let unmoved = if answers.staged.rows.is_empty() {
+            let known = turn.book.as_ref().map(|book| book.head.hash.as_slice());
+            let stored = heads
+                .as_ref()
+                .map(|heads| heads.get(&turn.workspace).map_or(&[][..], |head| &head.hash));
+            stored.map(|hash| Some(hash) == known).map_err(|refusal| Fate::Unknown(refusal.clone()))
+        } else {
+            moved.as_ref().map(|moved| moved.contains(&turn.workspace)).map_err(Fate::clone)
+        };
+        let fate = unmoved.map_or_else(
+            |fate| fate,
+            |unmoved| if unmoved { Fate::Confirmed } else { Fate::Overtaken },
+        );
+        turn.conclude(answers, fate, alone);
+    }
+}
+
+async fn taken_steps(store: &Store, turns: &[Turn]) -> Result<HashSet<StepKey>> {
+    let mut spends = Vec::new();
+    for job in turns.iter().flat_map(|turn| &turn.jobs) {
+        if let Job::Append(request, _) = job {
+            spends.extend(book::step_key(request)?.map(|(spend, _)| spend));
+        }
+    }
+    Ok(store.taken_steps(&spends).await?.into_iter().collect())
+}
+
+impl Turn {
+    pub fn unloaded(workspace: WorkspaceId) -> Self {
+        Self {
+            workspace,
+            book: None,
+            standing: Standing::Unloaded,
+            jobs: Vec::new(),
+            met_repeat: false,
+        }
+    }
+
+    async fn load(&mut self, store: &Store, clock: &Clock) {
+        let loaded = load(store, self.workspace, self.book.take()).await;
+        match loaded.and_then(|mut book| book.totals.advance(clock.now()).map(|()| book)) {
+            Ok(book) => {
+                // The load began after these reads arrived, so it answers them.
+                for job in std::mem::take(&mut self.jobs) {
+                    match job {
+                        Job::Read(counters, to) => answer(to, Ok(book.read(&counters))),
+                        Job::Append(..) => self.jobs.push(job),
+                    }
+                }
+                (self.book, self.standing) = (Some(book), Standing::Current);
+            }
+            Err(refusal) => self.refuse(&refusal),
+        }
+    }
+
+    fn prepare(&mut self, now: Micros, taken: &mut HashSet<StepKey>) -> Result<Prepared> {
+        let book = self.book.as_mut().ok_or_else(|| Refusal::internal("a turn has no book"))?;
+        book.totals.advance(now)?;
+        let mut prepared =
+            Prepared { staged: book.begin(), reads: Vec::new(), appends: Vec::new() };
+        // Reads go first, so that they see only what is committed.
+        for job in &self.jobs {
+            if let Job::Read(counters, _) = job {
+                prepared.reads.push(book.read(counters));
+            }
+        }
+        for job in &self.jobs {
+            if let Job::Append(request, _) = job {
+                prepared.appends.push(book.stage(&mut prepared.staged, request, taken)?);
+            }
+        }
+        Ok(prepared)
+    }
+
+    fn conclude(&mut self, prepared: Prepared, fate: Fate, alone: bool) {
+        let Some(book) = &mut self.book else { return };
+        if !matches!(fate, Fate::Confirmed) && book.abandon(&prepared.staged).is_err() {
+            (self.book, self.standing) = (None, Standing::Unloaded);
+            return;
+        }
+        match fate {
+            Fate::Confirmed => {
+                book.commit(prepared.staged);
+                self.standing =
+                    if book.is_counted() { Standing::Current } else { Standing::Unloaded };
+                self.met_repeat =
+                    prepared.appends.iter().any(|response| response.outcome() == Outcome::Taken);
+                let (mut reads, mut appends) =
+                    (prepared.reads.into_iter(), prepared.appends.into_iter());
+                let lost = || Refusal::internal("a job has no answer");
+                for job in self.jobs.drain(..) {
+                    match job {
+                        Job::Append(_, to) => answer(to, appends.next().ok_or_else(lost)),
+                        Job::Read(_, to) => answer(to, reads.next().ok_or_else(lost)),
+                    }
+                }
+            }
+            Fate::Overtaken => self.standing = Standing::Unloaded,
+            Fate::RepeatedStep => self.met_repeat = true,
+            Fate::Rejected(_) if !alone => self.standing = Standing::Suspect,
+            Fate::Rejected(refusal) => {
+                self.standing = Standing::Suspect;
+                self.refuse(&refusal);
+            }
+            // If it was committed after all, the next round finds that the head has moved.
+            Fate::Unknown(refusal) => self.refuse(&refusal),
+        }
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) {
+        self.jobs.drain(..).for_each(|job| job.refuse(refusal.clone()));
+    }
+}
+
+impl Job {
+    pub fn is_awaited(&self) -> bool {
+        match self {
+            Self::Append(_, to) => !to.is_closed(),
+            Self::Read(_, to) => !to.is_closed(),
+        }
+    }
+
+    pub fn refuse(self, refusal: Refusal) {
+        match self {
+            Self::Append(_, to) => answer(to, Err(refusal)),
+            Self::Read(_, to) => answer(to, Err(refusal)),
+        }
+    }
+}
+
+impl Fate {
+    fn of(error: sqlx::Error, was_wary: bool) -> Self {
+        match error.as_database_error() {
+            Some(refused) if refused.is_unique_violation() && !was_wary => Self::RepeatedStep,
+            Some(_) => Self::Rejected(store::unavailable(error)),
+            None => Self::Unknown(store::unavailable(error)),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Opening a store, and bringing its schema up to date.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result};
+use sqlx::{
+    ConnectOptions, Connection, Executor, SqlSafeStr,
+    migrate::{Migration, MigrationType, Migrator},
+    postgres::{PgConnectOptions, PgPoolOptions},
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+};
+
+use super::{Pools, Store, with_pool};
+
+/// Two batches of appends, with room beside them for loads and reads.
+const POSTGRES_CONNECTIONS: u32 = 10;
+const SQLITE_READERS: u32 = 4;
+const CONNECT_DEADLINE: Duration = Duration::from_secs(3);
+
+/// Every statement is a look-up by index. The planner is told so, because a plan that it made while
+/// a table was empty would go on scanning that table as it grew.
+const POSTGRES_SESSION: &str = "
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+    SET plan_cache_mode = force_generic_plan;
+    SET statement_timeout = '8s'; SET lock_timeout = '2s';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'";
+
+macro_rules! migrator {
+    ($dialect:literal) => {
+        migrator(&[
+            ("ledger", include_str!("../../../../migrations/0001_ledger.sql")),
+            (
+                "append only",
+                include_str!(concat!("../../../../migrations/", $dialect, "/0002_append_only.sql")),
+            ),
+        ])
+    };
+}
+
+impl Store {
+    pub async fn postgres(url: &str) -> Result<Self> {
+        let form = "the database URL must be like postgres://USER:PASSWORD@HOST/DATABASE";
+        anyhow::ensure!(url.starts_with("postgres"), form);
+        let options = url.parse::<PgConnectOptions>().context(form)?.disable_statement_logging();
+        let place = format!("{}:{}", options.get_host(), options.get_port());
+        // The migrator takes a lock, so of replicas that start together one migrates.
+        let mut connection = options
+            .connect()
+            .await
+            .with_context(|| format!("cannot open PostgreSQL at {place}"))?;
+        migrator!("postgres")
+            .run_direct(None, &mut connection, false)
+            .await
+            .context("cannot migrate the database")?;
+        connection.close().await?;
+
+        let pool = PgPoolOptions::new()
+            .max_connections(POSTGRES_CONNECTIONS)
+            .acquire_timeout(CONNECT_DEADLINE)
+            .test_before_acquire(false)
+            // A ping costs a round trip, so only a connection that has been resting gets one.
+            .before_acquire(|connection, state| {
+                Box::pin(async move {
+                    Ok(state.idle_for < Duration::from_millis(100)
+                        || connection.ping().await.is_ok())
+                })
+            })
+            .after_connect(|connection, _| {
+                Box::pin(async move { connection.execute(POSTGRES_SESSION).await.map(drop) })
+            })
+            .connect_lazy_with(options);
+        Ok(Self(Pools::Postgres(pool)))
+    }
+
+    pub async fn sqlite(file: &Path) -> Result<Self> {
+        let options = SqliteConnectOptions::new()
+            .filename(file)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .disable_statement_logging();
+        let pool = |size| {
+            SqlitePoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(CONNECT_DEADLINE)
+                .test_before_acquire(false)
+        };
+        // Spend ids are random, so each append touches pages all over their index.
+        let cached =
+            options.clone().pragma("cache_size", "-65536").pragma("wal_autocheckpoint", "16384");
+        let writer = pool(1)
+            .connect_with(cached)
+            .await
+            .with_context(|| format!("cannot open {}", file.display()))?;
+        migrator!("sqlite")
+            .run(&writer)
+            .await
+            .with_context(|| format!("cannot migrate {}", file.display()))?;
+        let readers = pool(SQLITE_READERS).connect_lazy_with(options.read_only(true));
+        Ok(Self(Pools::Sqlite { readers, writer }))
+    }
+
+    /// Closes the connections. SQLite then folds its log into the one file.
+    pub async fn close(&self) {
+        with_pool!(self, readers, |pool| pool.close().await);
+        with_pool!(self, writer, |pool| pool.close().await);
+    }
+}
+
+fn migrator(steps: &[(&'static str, &'static str)]) -> Migrator {
+    let migrations = steps.iter().zip(1..).map(|(&(name, sql), version)| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    Migrator::with_migrations(migrations.collect())
+}

@@ -1,0 +1,48 @@
+//! PostgreSQL or SQLite. Each statement is written once; only the way to pass a list differs.
+
+mod connect;
+mod queries;
+mod write;
+
+use outlay_api::{Refusal, time::Micros};
+pub use queries::{PAGE_BYTES_MAX, Placed};
+use sqlx::{PgPool, SqlitePool};
+pub use write::{Append, NewRow};
+
+#[derive(Clone)]
+pub struct Store(Pools);
+
+#[derive(Clone)]
+enum Pools {
+    Postgres(PgPool),
+    /// SQLite has one writer at a time, so writes queue for one connection, not for a file lock.
+    Sqlite {
+        readers: SqlitePool,
+        writer: SqlitePool,
+    },
+}
+
+/// Where a workspace's ledger ends. The default is that of a workspace that does not exist.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Head {
+    pub sequence: i64,
+    pub time: Micros,
+    pub version: i64,
+    pub policy_version: i64,
+    pub hash: Vec<u8>,
+}
+
+/// Expands `$body` for each driver, with `$pool` as its pool for `readers` or for the `writer`.
+macro_rules! with_pool {
+    ($store:expr, $role:ident, |$pool:ident| $body:expr) => {
+        match &$store.0 {
+            $crate::store::Pools::Postgres($pool) => $body,
+            $crate::store::Pools::Sqlite { $role: $pool, .. } => $body,
+        }
+    };
+}
+use with_pool;
+
+pub fn unavailable(error: sqlx::Error) -> Refusal {
+    Refusal::unavailable("its database", error)
+}

@@ -1,0 +1,245 @@
+//! Every read.
+
+use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
+use futures_util::TryStreamExt;
+use outlay_api::{Result, SpendId, State, WorkspaceId, internal::Row, time::Micros};
+use sqlx::{AssertSqlSafe, QueryBuilder, SqlSafeStr, SqlStr, Sqlite};
+
+use super::{Head, Pools, Store, unavailable, with_pool};
+
+/// A read stops at this many bytes, so that a page of large entries still fits in a gRPC message.
+pub const PAGE_BYTES_MAX: usize = 2 * 1024 * 1024;
+const PAGE_ROWS_MAX: i64 = 5000;
+const DUE_WORKSPACES_MAX: i64 = 200;
+
+/// A row and its sequence.
+pub type Placed = (i64, Row);
+
+/// True of a spend's last step.
+macro_rules! is_last_step {
+    () => {
+        "(SELECT 1 FROM entries AS later
+          WHERE later.spend = entries.spend AND later.step = entries.step + 1) IS NULL"
+    };
+}
+
+/// Runs `$select`, which ends in a column, for the rows where that column is in `$values`.
+macro_rules! where_in {
+    ($store:expr, $select:literal, $values:expr) => {
+        match &$store.0 {
+            _ if $values.is_empty() => Ok(Vec::new()),
+            Pools::Postgres(pool) => {
+                sqlx::query_as(concat!($select, " = ANY($1)")).bind($values).fetch_all(pool).await
+            }
+            Pools::Sqlite { readers, .. } => {
+                let mut query = QueryBuilder::<Sqlite>::new(concat!($select, " IN ("));
+                query.push_values($values, |mut row, value| {
+                    row.push_bind(value);
+                });
+                query.push(")").build_query_as().fetch_all(readers).await
+            }
+        }
+        .map_err(unavailable)
+    };
+}
+
+type HeadColumns = (i64, i64, Micros, i64, i64, Vec<u8>);
+
+impl Store {
+    /// The heads of those workspaces that exist.
+    pub(crate) async fn heads(
+        &self,
+        workspaces: &[WorkspaceId],
+    ) -> Result<HashMap<WorkspaceId, Head>> {
+        let ids: Vec<i64> = workspaces.iter().map(|workspace| workspace.0).collect();
+        let rows: Vec<HeadColumns> = where_in!(
+            self,
+            "SELECT workspace, sequence, time, version, policy_version, hash FROM heads WHERE workspace",
+            &ids
+        )?;
+        Ok(rows.into_iter().map(head).collect())
+    }
+
+    pub(crate) async fn head(&self, workspace: WorkspaceId) -> Result<Head> {
+        Ok(self.heads(&[workspace]).await?.remove(&workspace).unwrap_or_default())
+    }
+
+    /// The heads of workspaces that may have a spend past its expiry, the longest waiting first.
+    pub(crate) async fn due_heads(&self, now: Micros) -> Result<Vec<(WorkspaceId, Head)>> {
+        let sql = "SELECT workspace, sequence, time, version, policy_version, hash FROM heads
+                   WHERE due <= $1 ORDER BY due LIMIT $2";
+        let rows = with_pool!(self, readers, |pool| sqlx::query_as(sql)
+            .bind(now)
+            .bind(DUE_WORKSPACES_MAX)
+            .fetch_all(pool)
+            .await);
+        Ok(rows.map_err(unavailable)?.into_iter().map(head).collect())
+    }
+
+    pub(crate) async fn snapshot(&self, workspace: WorkspaceId) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT snapshot FROM snapshots WHERE workspace = $1";
+        with_pool!(self, readers, |pool| sqlx::query_scalar(sql)
+            .bind(workspace.0)
+            .fetch_optional(pool)
+            .await)
+        .map_err(unavailable)
+    }
+
+    /// The steps that these spends have taken.
+    pub(crate) async fn taken_steps(&self, spends: &[SpendId]) -> Result<Vec<(SpendId, i64)>> {
+        let ids: Vec<&[u8]> = spends.iter().map(|spend| spend.0.as_slice()).collect();
+        let rows: Vec<(Vec<u8>, i64)> =
+            where_in!(self, "SELECT spend, step FROM entries WHERE spend", &ids)?;
+        Ok(rows
+            .into_iter()
+            .filter_map(|(spend, step)| Some((SpendId(spend.try_into().ok()?), step)))
+            .collect())
+    }
+
+    /// Every step of these spends, in order, under the workspace that each belongs to.
+    pub(crate) async fn spends(
+        &self,
+        spends: &[SpendId],
+    ) -> Result<HashMap<(WorkspaceId, SpendId), Vec<Row>>> {
+        type Columns = (i64, i64, Vec<u8>, Vec<u8>, Vec<u8>);
+        let ids: Vec<&[u8]> = spends.iter().map(|spend| spend.0.as_slice()).collect();
+        let mut rows: Vec<Columns> = where_in!(
+            self,
+            "SELECT step, workspace, spend, entry, details FROM entries WHERE spend",
+            &ids
+        )?;
+        rows.sort_by_key(|&(step, ..)| step);
+        let mut found = HashMap::<_, Vec<Row>>::default();
+        for (_, workspace, spend, entry, details) in rows {
+            if let Ok(spend) = spend.try_into() {
+                let row = Row { entry: entry.into(), details: details.into() };
+                found.entry((WorkspaceId(workspace), SpendId(spend))).or_default().push(row);
+            }
+        }
+        Ok(found)
+    }
+
+    /// The first page of the entries in a range, with their details.
+    pub(crate) async fn entries(
+        &self,
+        workspace: WorkspaceId,
+        range: RangeInclusive<i64>,
+    ) -> Result<Vec<Placed>> {
+        let sql = "SELECT sequence, entry, details FROM entries
+                   WHERE workspace = $1 AND sequence BETWEEN $2 AND $3 ORDER BY sequence LIMIT $4";
+        self.page(sql, [workspace.0, *range.start(), *range.end(), PAGE_ROWS_MAX]).await
+    }
+
+    /// The same without details, which totals do not need.
+    pub(crate) async fn bare_entries(
+        &self,
+        workspace: WorkspaceId,
+        range: RangeInclusive<i64>,
+    ) -> Result<Vec<Placed>> {
+        let sql = "SELECT sequence, entry, NULL FROM entries
+                   WHERE workspace = $1 AND sequence BETWEEN $2 AND $3 ORDER BY sequence LIMIT $4";
+        self.page(sql, [workspace.0, *range.start(), *range.end(), PAGE_ROWS_MAX]).await
+    }
+
+    pub(crate) async fn changes(&self, workspace: WorkspaceId, after: i64) -> Result<Vec<Placed>> {
+        let sql = "SELECT sequence, entry, details FROM entries
+                   WHERE workspace = $1 AND sequence > $2 AND step IS NULL ORDER BY sequence LIMIT $3";
+        self.page(sql, [workspace.0, after, PAGE_ROWS_MAX]).await
+    }
+
+    /// The last steps of spends, newest first and without details.
+    pub(crate) async fn last_steps(
+        &self,
+        workspace: WorkspaceId,
+        state: State,
+        before: i64,
+        limit: i64,
+    ) -> Result<Vec<Placed>> {
+        // The state is a literal, so that the planner can pick the index of cards.
+        let state = match state {
+            State::Unspecified => "IS NOT NULL".into(),
+            state => format!("= {}", i32::from(state)),
+        };
+        let sql = format!(
+            "SELECT sequence, entry, NULL FROM entries
+             WHERE workspace = $1 AND sequence < $2 AND state {state} AND {}
+             ORDER BY sequence DESC LIMIT $3",
+            is_last_step!()
+        );
+        self.page(AssertSqlSafe(sql), [workspace.0, before, limit]).await
+    }
+
+    /// The last steps of spends that can still lapse, by expiry and without details.
+    pub(crate) async fn open_steps(
+        &self,
+        workspace: WorkspaceId,
+        after: (Micros, i64),
+        due_by: Micros,
+        limit: i64,
+    ) -> Result<Vec<Placed>> {
+        let sql = concat!(
+            "SELECT sequence, entry, NULL FROM entries
+             WHERE workspace = $1 AND due >= (SELECT due FROM heads WHERE workspace = $1)
+               AND due >= $2 AND (due > $2 OR sequence > $3) AND due <= $4 AND ",
+            is_last_step!(),
+            " ORDER BY due, sequence LIMIT $5",
+        );
+        self.page(sql, [workspace.0, after.0, after.1, due_by, limit]).await
+    }
+
+    /// The first sequence whose time is `time` or later, or `last + 1`. Time never goes backwards,
+    /// so a binary search finds it with no index.
+    pub(crate) async fn first_at(
+        &self,
+        workspace: WorkspaceId,
+        time: Micros,
+        last: i64,
+    ) -> Result<i64> {
+        let sql = "SELECT time FROM entries WHERE workspace = $1 AND sequence = $2";
+        let (mut low, mut high) = (1, last + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            let found: sqlx::Result<Micros> =
+                with_pool!(self, readers, |pool| sqlx::query_scalar(sql)
+                    .bind(workspace.0)
+                    .bind(middle)
+                    .fetch_one(pool)
+                    .await);
+            (low, high) =
+                if found.map_err(unavailable)? < time { (middle + 1, high) } else { (low, middle) };
+        }
+        Ok(low)
+    }
+
+    async fn page<const N: usize>(
+        &self,
+        sql: impl SqlSafeStr,
+        arguments: [i64; N],
+    ) -> Result<Vec<Placed>> {
+        let (sql, mut page, mut bytes): (SqlStr, _, _) = (sql.into_sql_str(), Vec::new(), 0);
+        with_pool!(self, readers, |pool| {
+            let query = sqlx::query_as::<_, (i64, Vec<u8>, Option<Vec<u8>>)>(sql);
+            let mut rows = arguments
+                .into_iter()
+                .fold(query, |query, argument| query.bind(argument))
+                .fetch(pool);
+            while bytes < PAGE_BYTES_MAX
+                && let Some((sequence, entry, details)) =
+                    rows.try_next().await.map_err(unavailable)?
+            {
+                let row = Row { entry: entry.into(), details: details.unwrap_or_default().into() };
+                bytes += row.entry.len() + row.details.len();
+                page.push((sequence, row));
+            }
+        });
+        Ok(page)
+    }
+}
+
+fn head(
+    (workspace, sequence, time, version, policy_version, hash): HeadColumns,
+) -> (WorkspaceId, Head) {
+    (WorkspaceId(workspace), Head { sequence, time, version, policy_version, hash })
+}

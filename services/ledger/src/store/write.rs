@@ -1,0 +1,203 @@
+//! Appending a batch: each workspace's entries go in only if its head has not moved.
+
+use outlay_api::{Result, WorkspaceId, time::Micros};
+use sqlx::{PgPool, QueryBuilder, Sqlite, SqlitePool};
+
+use super::{Head, Pools, Store, unavailable, with_pool};
+
+/// One workspace's part of a batch.
+pub struct Append<'a> {
+    pub workspace: WorkspaceId,
+    pub previous_hash: &'a [u8],
+    pub head: &'a Head,
+    pub rows: &'a [NewRow],
+}
+
+pub struct NewRow {
+    pub sequence: i64,
+    pub step: Option<i64>,
+    pub state: Option<i64>,
+    pub due: Option<Micros>,
+    pub spend: Option<[u8; 16]>,
+    pub entry: Vec<u8>,
+    pub details: bytes::Bytes,
+}
+
+/// Rows are locked in the order given, so batches sorted by workspace cannot deadlock. A head is
+/// made only for a first entry: if one has gone missing, the entries before it have too.
+macro_rules! move_heads {
+    () => {
+        "INSERT INTO heads (workspace, sequence, time, version, policy_version, due, hash, previous_hash)
+         SELECT * FROM moves
+         WHERE length(moves.previous_hash) = 0
+            OR (SELECT 1 FROM heads WHERE heads.workspace = moves.workspace) IS NOT NULL
+         ON CONFLICT (workspace) DO UPDATE
+         SET sequence = excluded.sequence, time = excluded.time, version = excluded.version,
+             policy_version = excluded.policy_version, hash = excluded.hash,
+             previous_hash = excluded.previous_hash,
+             due = CASE WHEN excluded.due < heads.due THEN excluded.due ELSE heads.due END
+         WHERE heads.hash = excluded.previous_hash
+         RETURNING workspace"
+    };
+}
+macro_rules! with_moves {
+    () => {
+        "WITH moves (workspace, sequence, time, version, policy_version, due, hash, previous_hash) AS ("
+    };
+}
+macro_rules! insert_entries {
+    () => {
+        "INSERT INTO entries (workspace, sequence, time, step, state, due, spend, entry, details) "
+    };
+}
+
+/// SQLite keeps a statement for each number of rows, so rows go in by powers of two up to this.
+const SQLITE_ROWS_MAX: usize = 128;
+
+impl Store {
+    /// Commits the appends whose heads are as expected, and returns their workspaces.
+    pub(crate) async fn append(
+        &self,
+        mut appends: Vec<Append<'_>>,
+    ) -> sqlx::Result<Vec<WorkspaceId>> {
+        if appends.is_empty() {
+            return Ok(Vec::new());
+        }
+        appends.sort_by_key(|append| append.workspace);
+        let moved = match &self.0 {
+            Pools::Postgres(pool) => append_to_postgres(pool, &appends).await?,
+            Pools::Sqlite { writer, .. } => append_to_sqlite(writer, &appends).await?,
+        };
+        Ok(moved.into_iter().map(WorkspaceId).collect())
+    }
+
+    pub(crate) async fn save_snapshot(
+        &self,
+        workspace: WorkspaceId,
+        snapshot: &[u8],
+    ) -> Result<()> {
+        let sql = "INSERT INTO snapshots (workspace, snapshot) VALUES ($1, $2)
+                   ON CONFLICT (workspace) DO UPDATE SET snapshot = excluded.snapshot";
+        with_pool!(self, writer, |pool| sqlx::query(sql)
+            .bind(workspace.0)
+            .bind(snapshot)
+            .execute(pool)
+            .await
+            .map(drop))
+        .map_err(unavailable)
+    }
+
+    /// Records that, as of `seen`, no open spend expires before `due`. A spend that was appended
+    /// since may expire sooner, but not before the time of `seen`.
+    pub(crate) async fn advance_due(
+        &self,
+        workspace: WorkspaceId,
+        seen: &Head,
+        due: Micros,
+    ) -> Result<()> {
+        let sql = "UPDATE heads SET due = CASE WHEN sequence = $2 THEN $3 ELSE $4 END WHERE workspace = $1";
+        with_pool!(self, writer, |pool| {
+            let query = sqlx::query(sql).bind(workspace.0).bind(seen.sequence);
+            query.bind(due).bind(due.min(seen.time)).execute(pool).await.map(drop)
+        })
+        .map_err(unavailable)
+    }
+}
+
+impl Append<'_> {
+    fn due(&self) -> Micros {
+        self.rows.iter().filter_map(|row| row.due).min().unwrap_or(Micros::MAX)
+    }
+}
+
+/// One autocommitted statement, with an array for each column.
+async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Result<Vec<i64>> {
+    let sql = concat!(
+        with_moves!(),
+        "SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)), moved AS (",
+        move_heads!(),
+        "), added AS (",
+        insert_entries!(),
+        "SELECT * FROM unnest($9, $10, $11, $12, $13, $14, $15, $16, $17) AS new (workspace)
+         WHERE (workspace IN (SELECT workspace FROM moved)) IS TRUE)
+         SELECT workspace FROM moved",
+    );
+    let rows: Vec<_> = appends
+        .iter()
+        .flat_map(|append| append.rows.iter().map(move |row| (append, row)))
+        .collect();
+    fn column<'a, T, V>(items: &'a [T], value: impl Fn(&'a T) -> V) -> Vec<V> {
+        items.iter().map(value).collect()
+    }
+    sqlx::query_scalar(sql)
+        .bind(column(appends, |append| append.workspace.0))
+        .bind(column(appends, |append| append.head.sequence))
+        .bind(column(appends, |append| append.head.time))
+        .bind(column(appends, |append| append.head.version))
+        .bind(column(appends, |append| append.head.policy_version))
+        .bind(column(appends, Append::due))
+        .bind(column(appends, |append| append.head.hash.as_slice()))
+        .bind(column(appends, |append| append.previous_hash))
+        .bind(column(&rows, |(append, _)| append.workspace.0))
+        .bind(column(&rows, |(_, row)| row.sequence))
+        .bind(column(&rows, |(append, _)| append.head.time))
+        .bind(column(&rows, |(_, row)| row.step))
+        .bind(column(&rows, |(_, row)| row.state))
+        .bind(column(&rows, |(_, row)| row.due))
+        .bind(column(&rows, |(_, row)| row.spend.as_ref().map(<[u8; 16]>::as_slice)))
+        .bind(column(&rows, |(_, row)| row.entry.as_slice()))
+        .bind(column(&rows, |(_, row)| &*row.details))
+        .fetch_all(pool)
+        .await
+}
+
+async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::Result<Vec<i64>> {
+    let mut transaction = writer.begin_with("BEGIN IMMEDIATE").await?;
+    let mut moved: Vec<i64> = Vec::new();
+    for appends in powers_of_two(appends) {
+        let mut query = QueryBuilder::<Sqlite>::new(with_moves!());
+        query.push_values(appends, |mut values, append| {
+            let Head { sequence, time, version, policy_version, hash } = append.head;
+            values
+                .push_bind(append.workspace.0)
+                .push_bind(sequence)
+                .push_bind(time)
+                .push_bind(version);
+            values
+                .push_bind(policy_version)
+                .push_bind(append.due())
+                .push_bind(hash)
+                .push_bind(append.previous_hash);
+        });
+        query.push(concat!(") ", move_heads!()));
+        moved.extend(query.build_query_scalar::<i64>().fetch_all(&mut *transaction).await?);
+    }
+    let accepted = appends.iter().filter(|append| moved.contains(&append.workspace.0));
+    let rows: Vec<_> =
+        accepted.flat_map(|append| append.rows.iter().map(move |row| (append, row))).collect();
+    for rows in powers_of_two(&rows) {
+        let mut query = QueryBuilder::<Sqlite>::new(insert_entries!());
+        query.push_values(rows, |mut values, (append, row)| {
+            values
+                .push_bind(append.workspace.0)
+                .push_bind(row.sequence)
+                .push_bind(append.head.time);
+            values.push_bind(row.step).push_bind(row.state).push_bind(row.due);
+            values
+                .push_bind(row.spend.as_ref().map(<[u8; 16]>::as_slice))
+                .push_bind(&row.entry)
+                .push_bind(&*row.details);
+        });
+        query.build().execute(&mut *transaction).await?;
+    }
+    transaction.commit().await?;
+    Ok(moved)
+}
+
+fn powers_of_two<T>(mut items: &[T]) -> Vec<&[T]> {
+    let mut chunks = Vec::new();
+    while let Some(power) = items.len().checked_ilog2() {
+        chunks.extend(items.split_off(..SQLITE_ROWS_MAX.min(1 << power)));
+    }
+    chunks
+}

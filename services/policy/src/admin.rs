@@ -1,0 +1,173 @@
+//! The commands that change a workspace's configuration.
+
+use std::sync::Arc;
+
+use outlay_api::{Result, WorkspaceId, internal::AcceptInviteRequest, time::Micros, v1::*};
+use outlay_keys::Holder;
+use outlay_rules::{
+    Caller, Config, Proposal,
+    admin::{Edit, agents, executors, members, payees, policy},
+};
+use outlay_runtime::{Context, Router};
+
+use crate::{
+    Author,
+    propose::{Attempts, Proposed},
+    workspace::admit,
+};
+
+/// Serves a method with one rule, which is handed the configuration, the caller and the request.
+macro_rules! edit {
+    ($request:ty, $rule:expr) => {
+        |author: Arc<Author>, call: Context, request: $request| async move {
+            let rule: fn(&Config, &Caller, &$request) -> Result<Edit<_>> = $rule;
+            Ok(author.edit(&call, |config, caller, _| rule(config, caller, &request)).await?.0)
+        }
+    };
+}
+
+/// The same for a rule that is also handed a new key's digest. `$answer` gets its answer and the key.
+macro_rules! edit_with_key {
+    ($request:ty, $holder:expr, $rule:expr, $answer:expr) => {
+        |author: Arc<Author>, call: Context, request: $request| async move {
+            let rule: fn(&Config, &Caller, &$request, &[u8; 32]) -> Result<Edit<_>> = $rule;
+            let key = author.parts.keys.issue($holder, call.workspace);
+            let (subject, _) = author
+                .edit(&call, |config, caller, _| rule(config, caller, &request, &key.digest))
+                .await?;
+            Ok($answer(subject, key.text))
+        }
+    };
+}
+
+pub fn routes(router: Router<Author>) -> Router<Author> {
+    router
+        .on(create_workspace)
+        .on(add_member)
+        .on(edit!(AcceptInviteRequest, |config, caller, _| members::join(config, caller)))
+        .on(edit!(SetMemberRoleRequest, members::set_role))
+        .on(edit!(RemoveMemberRequest, members::remove))
+        .on(edit_with_key!(CreateAgentRequest, Holder::Agent, agents::create, agent_key))
+        .on(edit_with_key!(RotateAgentKeyRequest, Holder::Agent, agents::rotate_key, agent_key))
+        .on(edit!(UpdateAgentRequest, agents::update))
+        .on(edit!(BlockAgentRequest, |config, caller, request| agents::set_blocked(
+            config,
+            caller.actor(),
+            &request.name,
+            true
+        )))
+        .on(edit!(UnblockAgentRequest, |config, caller, request| agents::set_blocked(
+            config,
+            caller.actor(),
+            &request.name,
+            false
+        )))
+        .on(edit_with_key!(
+            CreateExecutorRequest,
+            Holder::Executor,
+            executors::create,
+            executor_key
+        ))
+        .on(edit_with_key!(
+            RotateExecutorKeyRequest,
+            Holder::Executor,
+            executors::rotate_key,
+            executor_key
+        ))
+        .on(edit!(RemoveExecutorRequest, executors::remove))
+        .on(edit!(AddPayeeRequest, payees::add))
+        .on(edit!(SetPayeeRequest, payees::set))
+        .on(edit!(RemovePayeeRequest, payees::remove))
+        .on(apply_policy)
+}
+
+fn agent_key(agent: Agent, key: String) -> AgentKey {
+    AgentKey { agent: Some(agent), key }
+}
+
+fn executor_key(executor: Executor, key: String) -> ExecutorKey {
+    ExecutorKey { executor: Some(executor), key }
+}
+
+async fn create_workspace(
+    author: Arc<Author>,
+    mut call: Context,
+    request: CreateWorkspaceRequest,
+) -> Result<CreateWorkspaceResponse> {
+    // A first start names its id. Any caller but the operator has a workspace, which refuses them.
+    if call.workspace == WorkspaceId::NONE {
+        call.workspace = WorkspaceId(rand::random_range(1..=i64::MAX));
+    }
+    let (invitation, invite) = author.invite(call.workspace);
+    author
+        .edit(&call, |config, caller, _| {
+            members::create_workspace(config, caller, &request, &invitation)
+        })
+        .await?;
+    Ok(CreateWorkspaceResponse { id: call.workspace.to_string(), invite })
+}
+
+async fn add_member(
+    author: Arc<Author>,
+    call: Context,
+    request: AddMemberRequest,
+) -> Result<AddMemberResponse> {
+    let (invitation, invite) = author.invite(call.workspace);
+    let (member, _) = author
+        .edit(&call, |config, caller, _| members::add(config, caller, &request, &invitation))
+        .await?;
+    Ok(AddMemberResponse { member: Some(member), invite })
+}
+
+async fn apply_policy(
+    author: Arc<Author>,
+    call: Context,
+    request: ApplyPolicyRequest,
+) -> Result<PolicyVersion> {
+    let (applied, written) = author
+        .edit(&call, |config, caller, now| policy::apply(config, caller, &request, now))
+        .await?;
+    Ok(PolicyVersion { version: written.unwrap_or(applied.version), ..applied })
+}
+
+impl Author {
+    /// Commits what `rule` makes of the configuration in force. Returns its answer, and the new
+    /// version if it wrote anything.
+    async fn edit<T>(
+        self: &Arc<Self>,
+        call: &Context,
+        rule: impl Fn(&Config, &Caller, Micros) -> Result<Edit<T>>,
+    ) -> Result<(T, Option<i64>)> {
+        let workspace = self.workspace(call.workspace);
+        let mut attempts = Attempts::new(&self.parts.clock);
+        let mut turn = None;
+        loop {
+            attempts.begin().await?;
+            self.refresh(&workspace).await?;
+            let (proposal, answer) = {
+                let (config, now) = (workspace.config.read(), attempts.now());
+                let Edit { drafts, answer } = rule(&config, &admit(&config, call, now)?, now)?;
+                (Proposal::new(drafts, config.version, now), answer)
+            };
+            if proposal.drafts.is_empty() {
+                return Ok((answer, None));
+            }
+            if let Proposed::Confirmed(confirmed) =
+                self.propose(&workspace, proposal, &mut attempts).await?
+            {
+                drop(turn);
+                self.withdraw_after(&workspace, &confirmed.drafts).await;
+                return Ok((answer, Some(confirmed.version)));
+            }
+            if turn.is_none() {
+                turn = Some(workspace.editing.lock().await);
+            }
+        }
+    }
+
+    fn invite(&self, workspace: WorkspaceId) -> (members::Invitation, String) {
+        let key = self.parts.keys.issue(Holder::Invitee, workspace);
+        let member_id = format!("mem_{:016x}", rand::random::<u64>());
+        (members::Invitation { member_id, digest: key.digest }, key.text)
+    }
+}
