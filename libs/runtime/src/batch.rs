@@ -9,8 +9,8 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 
 /// About a second of work. Anything that waited longer would time out, so it is refused instead.
 pub const QUEUE_MAX: usize = 16_384;
-/// Past this, a larger batch saves little and delays its first item.
-const BATCH_MAX: usize = 256;
+/// Past this a larger batch saves little, and the services take turns instead of working at once.
+const BATCH_MAX: usize = 64;
 /// One batch is prepared while the other is away.
 const IN_FLIGHT_MAX: usize = 2;
 

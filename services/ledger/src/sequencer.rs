@@ -26,7 +26,7 @@ use crate::{
 
 /// One batch is staged while the other commits.
 const BATCHES_MAX: usize = 2;
-const BATCH_JOBS_MAX: usize = 512;
+const BATCH_JOBS_MAX: usize = 256;
 /// Leaves most of the store's connections to batches and reads.
 const LONE_ROUNDS_MAX: usize = 6;
 /// A workspace that cannot be served fills only its own share of the queue.
