@@ -1,0 +1,260 @@
+//! The real binary, as a user runs it.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    os::unix::fs::PermissionsExt,
+    process::{Command, Stdio},
+};
+
+use outlay_testbed::{Daemon, Outlay};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::world::{POSTGRES, REDIS, binary};
+
+/// A terminal beside a running `outlay up`, signed in as its owner, after `outlay init`.
+pub struct Shell {
+    pub server: Outlay,
+    pub folder: TempDir,
+    pub token: String,
+    pub agent_key: String,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+pub const ASK: &str = "spend request --currency USD --payee example-shop --tool pay";
+
+impl Shell {
+    pub fn start(flags: &[&str]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let server = Outlay::start(up(&folder).args(flags)).unwrap();
+        let mut shell = Self { server, folder, token: String::new(), agent_key: String::new() };
+        shell.token = shell.field(
+            &format!("login {}", shell.server.announcement["invite"].as_str().unwrap()),
+            "token",
+        );
+        shell.agent_key = shell.field("init", "key");
+        shell
+    }
+
+    /// `line` is split at spaces; `~` stands for a space inside an argument.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Outlay::command(binary());
+        command.args(line.split(' ').map(|word| word.replace('~', " "))).current_dir(&self.folder);
+        command
+            .env("OUTLAY_URL", &self.server.url)
+            .env("OUTLAY_TOKEN", &self.token)
+            .env("OUTLAY_AGENT_KEY", &self.agent_key);
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        ran(&mut self.command(line))
+    }
+
+    pub fn run_as(&self, token: &str, line: &str) -> Ran {
+        ran(self.command(line).env("OUTLAY_TOKEN", token))
+    }
+
+    pub fn ok(&self, line: &str) -> String {
+        let Ran { code, out, err } = self.run(line);
+        assert_eq!(code, 0, "{line}: {err}");
+        out
+    }
+
+    pub fn json(&self, line: &str) -> Vec<Value> {
+        let Ran { out, err, .. } = self.run(&format!("{line} --json"));
+        assert!(!out.is_empty() || !err.contains("reason"), "{line}: {err}");
+        out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn field(&self, line: &str, name: &str) -> String {
+        self.json(line)[0][name].as_str().unwrap().into()
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.folder.path().join(name), text).unwrap();
+    }
+}
+
+fn up(folder: &TempDir) -> Command {
+    let mut command = Outlay::command(binary());
+    command.arg("up").arg("--data").arg(folder.path().join("data"));
+    command
+}
+
+fn ran(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code().unwrap(), out, err }
+}
+
+#[test]
+fn the_demo_runs_with_nothing_set_up() {
+    let Ran { code, out, err } = ran(Outlay::command(binary()).arg("demo"));
+    assert_eq!((code, &*err), (0, ""));
+    assert!(
+        out.contains("settled 9.00 USD to \"Example Print Shop\", allowed by owner@example.com"),
+        "{out}"
+    );
+}
+
+#[test]
+fn the_main_job_runs_from_the_command_line_on_both_pairs_of_stores() {
+    let (database_url, redis_url) = (POSTGRES.create_database().unwrap(), REDIS.url());
+    for flags in [&[][..], &["--database-url", &database_url, "--redis-url", &redis_url]] {
+        let shell = Shell::start(flags);
+        assert_eq!(shell.run("init").code, 1);
+        let executor = shell.field("executor create bank --tool pay", "key");
+        for (rest, code) in [
+            ("--amount 4.50 --key a", 0),
+            ("--amount 4.50 --key a", 0),
+            ("--amount 4.51 --key a", 1),
+            ("--amount 6 --key b", 3),
+            ("--amount 6 --dry-run", 3),
+            ("--amount 1 --key c --destination elsewhere", 4),
+            ("--amount -3 --key d", 1),
+            ("--amount 1", 2),
+        ] {
+            assert_eq!(shell.run(&format!("{ASK} {rest}")).code, code, "{rest}");
+        }
+
+        let card = shell.field("approval list", "id");
+        assert_eq!(
+            shell.run_as("", &format!("approval approve {card}")).code,
+            1,
+            "the agent's key is all there is"
+        );
+        shell.ok(&format!("approval approve {card}"));
+        assert!(shell.run_as(&executor, &format!("spend redeem {card}")).out.contains("elsewhere"));
+        assert_eq!(shell.run_as(&executor, &format!("spend redeem {card}")).code, 1);
+        assert_eq!(shell.run_as(&executor, &format!("spend settle {card} --amount 0.75")).code, 0);
+        shell.ok(&format!("spend cancel {}", shell.field("spend list --state authorized", "id")));
+        assert_eq!(
+            shell.run(&format!("{ASK} --amount 4.50 --key a")).code,
+            3,
+            "a cancelled spend is no yes"
+        );
+
+        let month = shell.json("usage").pop().unwrap();
+        assert_eq!([&month["used"], &month["held"], &month["left"]], ["0.75", "0.00", "49.25"]);
+        assert!(shell.ok("usage").contains("49.25"));
+        assert_eq!(shell.json("ledger list --payee example-shop --since 1h").len(), 8);
+        assert_eq!(shell.json("ledger list --until 2020-01-01").len(), 0);
+    }
+}
+
+#[test]
+fn people_payees_and_the_policy_are_managed_from_the_command_line() {
+    let shell = Shell::start(&[]);
+    shell.field("member add ana@example.com --role Approver", "invite");
+    shell.ok("member set-role ana@example.com admin");
+    assert_eq!(shell.field("member list", "role"), "ADMIN");
+    shell.ok("agent create lark --tool a --tool b --team mail --sponsor ana@example.com");
+    shell.ok("agent update lark --self-settle");
+    assert!(
+        shell
+            .ok("agent list")
+            .contains("lark      ana@example.com  mail  a, b   active, self-settles")
+    );
+    shell.ok("member remove ana@example.com");
+    shell.ok("payee add Café~Ñandú --destination x");
+    shell.ok("payee add café~ñandú --destination y");
+    assert!(shell.ok("payee list").contains("x, y (first payment is reviewed)"));
+
+    let edited = shell.ok("policy show").replace("5.00 USD", "6.00 USD");
+    shell.write("policy.yaml", &edited);
+    shell.ok("policy apply policy.yaml");
+    assert_eq!(shell.ok("policy show"), edited);
+
+    let operator = shell.run("operator-key --data data").out;
+    assert_eq!(operator.trim(), shell.server.announcement["operatorKey"]);
+    assert!(
+        shell
+            .run_as(&operator, "workspace create Second --owner bo@example.com")
+            .out
+            .contains("outlay login")
+    );
+    assert!(shell.run_as(&operator, "token owner@localhost").out.contains("export OUTLAY_TOKEN="));
+}
+
+#[test]
+fn an_agent_never_inherits_a_persons_token() {
+    let shell = Shell::start(&[]);
+    let refused = ran(shell
+        .command(&format!("{ASK} --amount 1 --key a --json"))
+        .env_remove("OUTLAY_AGENT_KEY"));
+    let error: Value = serde_json::from_str(&refused.err).unwrap();
+    assert_eq!(
+        (refused.code, &*refused.out, error["reason"].as_str()),
+        (1, "", Some("BAD_CREDENTIAL"))
+    );
+}
+
+#[test]
+fn an_agents_text_cannot_steer_the_terminal_or_imitate_a_field() {
+    let shell = Shell::start(&[]);
+    shell.run(&format!(
+        "{ASK} --amount 1 --key a --destination x\u{202e}y --memo \x1b[2Jhi\n~~destination~~safe"
+    ));
+    let shown = shell.ok("approval list");
+    assert!(
+        shown.contains(r"\u{1b}[2Jhi\n  destination  safe") && shown.contains(r"x\u{202e}y"),
+        "{shown}"
+    );
+    assert!(!shown.contains(['\x1b', '\u{202e}']));
+}
+
+#[test]
+fn wait_and_follow_see_what_happens_later() {
+    let shell = Shell::start(&[]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    let _follower =
+        Daemon::spawn(shell.command("ledger list --follow").stdout(writer), "KILL", None).unwrap();
+    let mut followed = BufReader::new(reader).lines().map(Result::unwrap);
+    for (verb, code, state) in [("approve", 0, "authorized"), ("decline", 3, "declined")] {
+        let ask = format!("{ASK} --amount 1 --key {verb} --destination {verb} --wait");
+        let waiting =
+            shell.command(&ask).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let pending = followed.find(|line| line.contains("pending")).unwrap();
+        shell.ok(&format!("approval {verb} {}", pending.rsplit(' ').next().unwrap()));
+        assert_eq!(waiting.wait_with_output().unwrap().status.code(), Some(code));
+        assert!(followed.next().unwrap().contains(state));
+    }
+}
+
+#[test]
+fn the_data_folder_is_private_and_survives_a_kill() {
+    let mut shell = Shell::start(&[]);
+    let id = shell.field(&format!("{ASK} --amount 4.50 --key a"), "id");
+    let data = shell.folder.path().join("data");
+    for path in fs::read_dir(&data).unwrap().map(|file| file.unwrap().path()).chain([data.clone()])
+    {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+    }
+    shell.server.daemon.stop("KILL").unwrap();
+    assert!(shell.run("usage").err.contains("UNAVAILABLE"));
+
+    shell.server = Outlay::start(&mut up(&shell.folder)).unwrap();
+    assert_eq!(shell.server.announcement.as_object().unwrap().len(), 1, "secrets are shown once");
+    assert_eq!(shell.field(&format!("{ASK} --amount 4.50 --key a"), "id"), id);
+    assert!(shell.server.daemon.stop("TERM").unwrap().success());
+
+    fs::remove_file(data.join("root.key")).unwrap();
+    assert!(ran(&mut up(&shell.folder)).err.contains("no root.key"));
+}
+
+#[test]
+fn a_server_refuses_to_start_unsafely() {
+    let folder = TempDir::new().unwrap();
+    assert!(ran(up(&folder).args(["--listen", "0.0.0.0:0"])).err.contains("--allow-plaintext"));
+    assert!(ran(up(&folder).env("OUTLAY_ROOT_KEY", "short")).err.contains("64 hex digits"));
+    assert!(
+        ran(Outlay::command(binary()).args(["serve", "gateway"])).err.contains("OUTLAY_ROOT_KEY")
+    );
+}

@@ -1,0 +1,133 @@
+//! The record, and what is derived from it.
+
+use futures_util::future::join_all;
+use outlay_api::time::{self, HOUR};
+use outlay_api::{Reason, State, v1::*};
+
+use crate::{tenant::*, world::*};
+
+async fn the_ledger_says_who_allowed_each_payment(world: &mut World) {
+    let tenant = world.tenant(REVIEW_ABOVE_10).await;
+    tenant.agent.ok(RequestSpendRequest { memo: "für Zoë".into(), ..self_paid("5") }).await;
+    tenant.owner.ok(approve(&tenant.ask("30").await)).await;
+    let records = tenant.ledger().await;
+    let told: Vec<_> =
+        records[6..].iter().map(|record| format!("{}: {}", record.actor, record.summary)).collect();
+    assert_eq!(
+        told,
+        [
+            "owner@example.com: created the policy (caps: 1, review rules: 1)",
+            "agent wren: authorized 5.00 USD to \"Print Shop\", self-paid, allowed by policy version 7",
+            "agent wren: pending 30.00 USD to \"Print Shop\": above threshold",
+            "owner@example.com: authorized 30.00 USD to \"Print Shop\", allowed by owner@example.com (owner)",
+        ]
+    );
+    assert_eq!(records[7].details.as_ref().unwrap().memo, "für Zoë");
+    let entries = format!("{:?}", records.iter().map(|record| &record.entry).collect::<Vec<_>>());
+    assert!(
+        !entries.contains("Zoë") && !entries.contains(OWNER),
+        "free text and emails sit beside entries"
+    );
+}
+
+async fn entries_are_filtered_and_paged_without_gaps(world: &mut World) {
+    let tenant = world.tenant(DAY_100).await;
+    let lark = tenant.owner.create_agent(agent("lark")).await;
+    let start = world.clock.now();
+    for _ in 0..3 {
+        world.pass(HOUR);
+        tenant.agent.ok(self_paid("1")).await;
+        lark.ok(RequestSpendRequest { payee: "Stranger".into(), ..spend("1") }).await;
+    }
+    let sequences = async |request| {
+        let records = tenant.records(ListEntriesRequest { page_size: 2, ..request }).await;
+        records.into_iter().map(|record| record.entry.unwrap().sequence).collect::<Vec<_>>()
+    };
+    assert_eq!(sequences(ListEntriesRequest::default()).await, Vec::from_iter(1..=14));
+    assert_eq!(
+        sequences(ListEntriesRequest { agent: "Lark".into(), ..Default::default() }).await,
+        [8, 10, 12, 14]
+    );
+    assert_eq!(
+        sequences(ListEntriesRequest { payee: "print shop".into(), ..Default::default() }).await,
+        [4, 9, 11, 13]
+    );
+    let [since_time, until_time] = [2, 3].map(|hours| Some(time::timestamp(start + hours * HOUR)));
+    assert_eq!(
+        sequences(ListEntriesRequest { since_time, until_time, ..Default::default() }).await,
+        [11, 12]
+    );
+
+    let page_token = tenant.owner.ok(ListEntriesRequest::default()).await.resume_token;
+    tenant.ask("1").await;
+    assert_eq!(sequences(ListEntriesRequest { page_token, ..Default::default() }).await, [15]);
+    let junk = ListEntriesRequest { page_token: "junk".into(), ..Default::default() };
+    assert_eq!(tenant.owner.refused(junk).await, Reason::InvalidInput);
+}
+
+async fn spends_are_listed_once_each_even_when_they_are_large(world: &mut World) {
+    let tenant = world.tenant(DAY_100).await;
+    let mut expected = Vec::new();
+    for index in 0..24 {
+        let held = tenant
+            .agent
+            .ok(RequestSpendRequest { preview: format!("{:?}", "x".repeat(250_000)), ..spend("1") })
+            .await;
+        if index % 2 == 0 {
+            tenant.agent.ok(cancel(&held)).await;
+        }
+        expected.insert(0, held.id);
+    }
+    let (mut listed, mut request) = (Vec::new(), ListSpendsRequest::default());
+    while listed.is_empty() || !request.page_token.is_empty() {
+        let page = tenant.agent.ok(request.clone()).await;
+        listed.extend(page.spends.into_iter().map(|spend| spend.id));
+        request.page_token = page.next_page_token;
+    }
+    assert_eq!(listed, expected);
+    assert_eq!(tenant.steps().await.len(), 36);
+}
+
+async fn totals_survive_a_restart_with_a_good_bad_or_no_snapshot(world: &mut World) {
+    let tenant = world.tenant(DAY_100).await;
+    for _ in 0..21 {
+        join_all((0..100).map(|_| tenant.agent.ok(self_paid("0.01")))).await;
+    }
+    let touch = "UPDATE snapshots SET workspace = workspace";
+    eventually(async || (world.sql(touch).await.unwrap() == 1).then_some(())).await;
+    for damage in
+        [touch, "UPDATE snapshots SET snapshot = (SELECT hash FROM heads)", "DELETE FROM snapshots"]
+    {
+        world.sql(damage).await.unwrap();
+        world.restart().await;
+        let tenant = tenant.through(&world.url);
+        assert_eq!(tenant.usage().await, ["21.00", "0.00", "79.00"], "{damage}");
+        assert_eq!(tenant.ask("79.01").await.state(), State::Denied);
+    }
+}
+
+async fn the_database_refuses_to_rewrite_an_entry(world: &mut World) {
+    world.tenant(DAY_100).await;
+    for sql in ["UPDATE entries SET time = 0", "DELETE FROM entries"] {
+        assert!(world.sql(sql).await.unwrap_err().to_string().contains("append-only"));
+    }
+}
+
+async fn a_damaged_workspace_fails_closed_and_stops_no_other(world: &mut World) {
+    let (damaged, sound) = (world.tenant(DAY_100).await, world.tenant(DAY_100).await);
+    damaged.ask("90").await;
+    damaged.ask("1").await;
+    assert_eq!(world.tamper("DELETE FROM entries WHERE sequence = 8").await, 1);
+    world.restart().await;
+    assert_eq!(damaged.through(&world.url).agent.refused(spend("50")).await, Reason::Internal);
+    assert_eq!(sound.through(&world.url).ask("50").await.state(), State::Authorized);
+}
+
+on_both_stores!(
+    the_ledger_says_who_allowed_each_payment,
+    entries_are_filtered_and_paged_without_gaps,
+    spends_are_listed_once_each_even_when_they_are_large,
+    totals_survive_a_restart_with_a_good_bad_or_no_snapshot,
+    the_database_refuses_to_rewrite_an_entry,
+    a_damaged_workspace_fails_closed_and_stops_no_other,
+);

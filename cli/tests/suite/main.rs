@@ -1,0 +1,34 @@
+//! Outlay through its front door: real servers, real stores, and a fresh workspace for each test.
+
+#![cfg(test)]
+
+/// Runs each test on SQLite with counters in memory, and on PostgreSQL with Redis.
+macro_rules! on_both_stores {
+    ($($test:ident),* $(,)?) => {
+        on_both_stores!(@on sqlite, Sqlite, $($test),*);
+        on_both_stores!(@on postgres, Postgres, $($test),*);
+    };
+    (@on $module:ident, $stores:ident, $($test:ident),*) => {
+        mod $module {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(&mut crate::world::World::start(crate::world::Stores::$stores).await).await;
+            })*
+        }
+    };
+}
+
+mod administration;
+mod approvals;
+mod caps;
+mod command_line;
+mod crate_graph;
+mod decisions;
+mod faults;
+mod ledger;
+mod model;
+mod payments;
+mod protocols;
+mod replicas;
+mod tenant;
+mod world;
