@@ -216,7 +216,7 @@ fn choose<T: Copy>(field: &str, text: &str, choices: &[(&str, T)]) -> Result<T> 
 fn cure(unknown: &str, known: &[&str]) -> String {
     let likeness = |word: &str| strsim::jaro_winkler(&unknown.to_lowercase(), word);
     let nearest = known.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
-    match nearest.filter(|word| likeness(word) > 0.7) {
+    match nearest.filter(|word| likeness(word) > 0.65) {
         Some(word) => format!("did you mean `{word}`?"),
         None => format!("use one of `{}`", known.join("`, `")),
     }
