@@ -1,6 +1,6 @@
 -- One schema for PostgreSQL and SQLite. Times are Unix microseconds.
 
--- The truth. Every other column of a row repeats something in `entry`, for the indexes.
+-- The truth. The columns before `entry` repeat something in it, for the indexes.
 CREATE TABLE entries (
     workspace BIGINT NOT NULL,
     sequence  BIGINT NOT NULL,
@@ -12,6 +12,7 @@ CREATE TABLE entries (
     spend     BYTEA,
     entry     BYTEA NOT NULL, -- an encoded outlay.v1.Entry
     details   BYTEA NOT NULL, -- an encoded outlay.v1.Details, or empty
+    ticket    BYTEA,          -- a MAC over a step that can still be paid; it never leaves the server
     PRIMARY KEY (workspace, sequence)
 );
 

@@ -38,7 +38,8 @@ pub async fn run(output: Output) -> Result<()> {
     let data = DataFolder { data: Some(folder.path().into()) };
     let server = Server::start(Settings {
         listener: TcpListener::bind("127.0.0.1:0").await?,
-        public_url: None,
+        policy: Default::default(),
+        gateway: Default::default(),
         store: Store::sqlite(&data.database()?).await?,
         counters: Counters::in_memory(),
         keys: Keys::new(&outlay_keys::RootKey::generate())?,
@@ -105,7 +106,13 @@ impl Demo {
         self.scene("4. An invoice says that the print shop has a new bank account.")?;
         let card = self.ask("invoice", "9.00", PAYEE, OTHER_ACCOUNT).await?;
         self.expect(&card, State::Pending, Reason::ChangedDestination)?;
-        let approve = ApproveSpendRequest { id: card.id.clone(), ..Default::default() };
+        let shown = card.card.clone().context("a pending spend has no card")?;
+        shown.text.lines().try_for_each(|line| self.say(&format!("     | {line}")))?;
+        let approve = ApproveSpendRequest {
+            id: card.id.clone(),
+            card_digest: shown.digest,
+            ..Default::default()
+        };
 
         self.scene("5. Wren tries to approve that itself.")?;
         self.expect_refusal(self.agent.call(approve.clone()).await, Reason::NotAllowed)?;

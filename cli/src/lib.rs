@@ -19,6 +19,7 @@ Environment:
   OUTLAY_URL        The server (default http://127.0.0.1:7420)
   OUTLAY_TOKEN      The caller: a member's token, or an operator or executor key
   OUTLAY_AGENT_KEY  An agent's key: the only credential that `spend request` reads
+  OUTLAY_WORKSPACE  The workspace's id, for a token from an outside issuer
 
 Exit codes: 0 done or authorized, 1 refused or failed, 2 usage, 3 spend denied, 4 spend pending";
 
@@ -38,7 +39,7 @@ enum Command {
     /// Watch a short narrated run against a real, temporary server
     Demo,
     /// Run every service in one process
-    Up(server::Up),
+    Up(Box<server::Up>),
     /// Run one service
     #[command(subcommand)]
     Serve(server::Role),

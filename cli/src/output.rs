@@ -60,10 +60,8 @@ impl Output {
     pub fn error(self, text: &str, refusal: Option<&Refusal>) {
         let error = match refusal {
             _ if !self.json => return self.note(&format!("error: {text}")),
-            Some(refusal) => {
-                json!({ "reason": refusal.reason().as_str_name(), "message": refusal.message })
-            }
-            None => json!({ "reason": "COMMAND_FAILED", "message": text }),
+            Some(refusal) => outlay_api::json::write_refusal(refusal),
+            None => json!({ "code": "unknown", "reason": "COMMAND_FAILED", "message": text }),
         };
         drop(writeln!(io::stderr(), "{error}"));
     }

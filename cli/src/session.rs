@@ -15,6 +15,7 @@ const PAGE_SIZE: i32 = 1000;
 pub struct Session {
     pub output: Output,
     url: String,
+    workspace: Option<String>,
     token: Option<String>,
     agent_key: Option<String>,
 }
@@ -49,8 +50,10 @@ paged! {
     ListAgentsRequest => agents: Agent,
     ListEntriesRequest => records: Record,
     ListExecutorsRequest => executors: Executor,
+    ListGrantsRequest => grants: Grant,
     ListMembersRequest => members: Member,
     ListPayeesRequest => payees: Payee,
+    ListResolversRequest => resolvers: Resolver,
     ListSpendsRequest => spends: Spend,
     ListUsageRequest => usage: Usage,
 }
@@ -62,13 +65,18 @@ impl Session {
         Self {
             output,
             url,
+            workspace: variable("OUTLAY_WORKSPACE"),
             token: variable("OUTLAY_TOKEN"),
             agent_key: variable("OUTLAY_AGENT_KEY"),
         }
     }
 
     pub fn client_with(&self, credential: &str) -> Result<Client> {
-        Ok(Client::new(&self.url, credential)?)
+        let client = Client::new(&self.url, credential)?;
+        Ok(match &self.workspace {
+            Some(id) => client.in_workspace(id.parse()?),
+            None => client,
+        })
     }
 
     /// The caller of most commands: the token, or the agent's key if that is all there is.

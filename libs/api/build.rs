@@ -8,8 +8,14 @@ const PROTO_ROOT: &str = "../../proto";
 const LINK_SERVICE: &str = "outlay.internal.v1.LinkService";
 
 /// Messages that hold a key, token or invite, and so must not be printed by `Debug`.
-const SECRET_MESSAGES: [&str; 5] =
-    ["AddMemberResponse", "AgentKey", "CreateWorkspaceResponse", "ExecutorKey", "Session"];
+const SECRET_MESSAGES: [&str; 6] = [
+    "AddMemberResponse",
+    "AgentKey",
+    "CreateWorkspaceResponse",
+    "ExecutorKey",
+    "ResolverSecret",
+    "Session",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed={PROTO_ROOT}");
@@ -66,10 +72,11 @@ fn methods(pool: &DescriptorPool) -> Result<String, Box<dyn Error>> {
             }
             let (request, response) = (rust_path(&method.input()), rust_path(&method.output()));
             let path = format!("/{}/{}", service.full_name(), method.name());
+            let is_stream = method.is_server_streaming();
             writeln!(
                 code,
                 "impl Rpc for {request} {{ type Response = {response}; const METHOD: Method = \
-                 Method {{ path: {path:?}, access: v1::Access {{ {fields} }} }}; }}"
+                 Method {{ path: {path:?}, is_stream: {is_stream}, access: v1::Access {{ {fields} }} }}; }}"
             )?;
             if service.package_name() == "outlay.v1" {
                 write!(public, "{request}::METHOD, ")?;

@@ -9,6 +9,7 @@ use crate::session::Session;
 #[derive(clap::Subcommand)]
 pub enum AgentCommand {
     /// Create an agent and print its key, once
+    #[command(override_usage = "outlay agent create <NAME> --tool <TOOL>... [OPTIONS]")]
     Create {
         name: String,
         /// A tool that it may spend through; repeat for more
@@ -53,6 +54,7 @@ pub enum AgentCommand {
 #[derive(clap::Subcommand)]
 pub enum ExecutorCommand {
     /// Create an executor and print its key, once
+    #[command(override_usage = "outlay executor create <NAME> --tool <TOOL>...")]
     Create {
         name: String,
         /// A tool that it pays for; repeat for more
@@ -157,9 +159,9 @@ pub fn agent_key_lines(issued: &AgentKey) -> Vec<String> {
 
 fn executor_key_lines(issued: &ExecutorKey) -> Vec<String> {
     let name = issued.executor.as_ref().map_or("", |executor| &executor.name);
-    shown_once(
-        format!("The key of executor {name}. It is shown only now:"),
-        "OUTLAY_TOKEN",
-        &issued.key,
-    )
+    // No `export`: pasted here, it would replace the token of whoever made the key.
+    let heading = format!(
+        "The key of executor {name}, for that program's environment. It is shown only now:"
+    );
+    vec![heading, String::new(), format!("  OUTLAY_TOKEN={}", issued.key)]
 }

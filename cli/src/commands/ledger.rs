@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use anyhow::Result;
 use outlay_api::{
     time::{self, Micros},
     v1::{ListEntriesRequest, Record, entry::Fact},
 };
-use outlay_runtime::Clock;
 
+use super::arguments::past;
 use crate::{
     output::instant,
     session::{Paged, Session},
@@ -26,10 +25,10 @@ pub enum Command {
         #[arg(long)]
         payee: Option<String>,
         /// From this time: 2027-01-31T09:00:00Z, 2027-01-31 (UTC), or 2h for two hours ago
-        #[arg(long, value_name = "T", value_parser = moment)]
+        #[arg(long, value_name = "T", value_parser = past)]
         since: Option<Micros>,
         /// Up to, and not including, this time
-        #[arg(long, value_name = "T", value_parser = moment)]
+        #[arg(long, value_name = "T", value_parser = past)]
         until: Option<Micros>,
         /// Go on to print new entries as they are written
         #[arg(long, conflicts_with = "until")]
@@ -79,16 +78,4 @@ fn line(record: &Record) -> String {
         record.actor,
         record.summary
     )
-}
-
-fn moment(text: &str) -> Result<Micros> {
-    // A date parses from a longer text too, which would drop a time of day without its zone.
-    let date = text.parse::<Date>().ok().filter(|date| date.to_string() == text);
-    let midnight = date.and_then(|date| TimeZone::UTC.to_timestamp(date.at(0, 0, 0, 0)).ok());
-    if let Some(instant) = text.parse::<Timestamp>().ok().or(midnight) {
-        return Ok(instant.as_microsecond());
-    }
-    let cure = "write a time with its zone (2027-01-31T09:00:00Z), a date (2027-01-31), or how long ago (2h)";
-    let ago = super::duration(text).ok().context(cure)?;
-    Ok(Clock::default().now().saturating_sub(ago.abs().as_micros().try_into()?))
 }

@@ -4,7 +4,10 @@ use anyhow::Result;
 use jiff::SignedDuration;
 use outlay_api::{v1::*, word};
 
-use super::{duration, one_of, shown_once};
+use super::{
+    arguments::{duration, money, one_of},
+    shown_once,
+};
 use crate::{output::instant, session};
 
 #[derive(clap::Args)]
@@ -15,9 +18,14 @@ pub struct Login {
 
 #[derive(clap::Args)]
 pub struct Token {
-    email: String,
+    /// The member
+    #[arg(required_unless_present = "agent")]
+    email: Option<String>,
+    /// An agent, in place of a member
+    #[arg(long, value_name = "NAME", conflicts_with = "email")]
+    agent: Option<String>,
     /// The workspace's id [default: the one that `outlay up` made]
-    #[arg(long, value_name = "ID")]
+    #[arg(long, env = "OUTLAY_WORKSPACE", value_name = "ID")]
     workspace: Option<String>,
     /// How long it lasts, up to 1d
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
@@ -48,6 +56,16 @@ pub enum Command {
         #[arg(ignore_case = true, value_parser = one_of(Role::as_str_name))]
         role: i32,
     },
+    /// Replace the bounds on what a member may approve; with no flags, lift them
+    SetLimits {
+        email: String,
+        /// The largest spend that they may approve, such as '500 USD'; repeat for each currency
+        #[arg(long = "limit", value_name = "SUM", value_parser = money)]
+        approval_limits: Vec<Money>,
+        /// A tool whose spends they may approve; repeat for more [default: all]
+        #[arg(long = "tool", value_name = "TOOL", value_delimiter = ',')]
+        tools: Vec<String>,
+    },
     /// Remove a member; the agents that they sponsor are denied until they get another sponsor
     Remove { email: String },
     /// List members
@@ -65,7 +83,8 @@ impl Token {
     pub async fn run(self, session: &session::Session) -> Result<()> {
         let request = MintTokenRequest {
             workspace_id: self.workspace.unwrap_or_default(),
-            email: self.email,
+            email: self.email.unwrap_or_default(),
+            agent: self.agent.unwrap_or_default(),
             lifetime_seconds: self.lifetime.as_secs().try_into().unwrap_or(i32::MAX),
         };
         session.run(request, token_lines).await
@@ -100,6 +119,12 @@ impl Command {
                 };
                 session.run(SetMemberRoleRequest { email, role: new }, lines).await
             }
+            Self::SetLimits { email, approval_limits, tools } => {
+                let lines = |member: &Member| {
+                    vec![format!("{} may approve {}.", member.email, limits(member))]
+                };
+                session.run(SetMemberLimitsRequest { email, tools, approval_limits }, lines).await
+            }
             Self::Remove { email } => {
                 session
                     .run(RemoveMemberRequest { email }, |member| {
@@ -113,12 +138,13 @@ impl Command {
                         member.email.clone(),
                         role(&member),
                         if member.joined { "signed in" } else { "invited" }.into(),
+                        limits(&member),
                     ]
                 };
                 session
                     .table(
                         ListMembersRequest::default(),
-                        &["EMAIL", "ROLE", "STATUS"],
+                        &["EMAIL", "ROLE", "STATUS", "APPROVAL LIMITS"],
                         "No members.",
                         row,
                     )
@@ -133,11 +159,19 @@ fn invite_lines(heading: String, invite: &str) -> Vec<String> {
     vec![heading, String::new(), format!("  outlay login {invite}")]
 }
 
+fn limits(member: &Member) -> String {
+    let sums: Vec<_> = member.approval_limits.iter().map(Money::to_string).collect();
+    let amount =
+        if sums.is_empty() { "any amount".into() } else { format!("up to {}", sums.join(" or ")) };
+    let tools = if member.tools.is_empty() { "any tool".into() } else { member.tools.join(", ") };
+    format!("{amount}, through {tools}")
+}
+
 fn token_lines(session: &Session) -> Vec<String> {
+    let Session { email, agent, token, .. } = session;
     let heading = format!(
-        "This token signs in {} until {}. It is not saved:",
-        session.email,
+        "This token signs in {email}{agent} until {}. It is not saved:",
         instant(session.expire_time)
     );
-    shown_once(heading, "OUTLAY_TOKEN", &session.token)
+    shown_once(heading, if agent.is_empty() { "OUTLAY_TOKEN" } else { "OUTLAY_AGENT_KEY" }, token)
 }

@@ -2,18 +2,20 @@
 
 mod agents;
 mod approvals;
+mod arguments;
+mod grants;
 mod init;
 mod ledger;
 mod members;
 mod payees;
 mod policy;
+mod resolvers;
 mod spends;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use outlay_api::word;
+use outlay_api::v1::{FreezeWorkspaceRequest, UnfreezeWorkspaceRequest};
 
 use crate::session::Session;
 
@@ -29,6 +31,13 @@ pub enum Command {
     /// See and decide the spends that wait for a person
     #[command(subcommand)]
     Approval(approvals::Command),
+    /// Approve routine spends to a payee beforehand
+    #[command(subcommand)]
+    Grant(grants::Command),
+    /// Stop every agent, and withdraw all cards, grants and spends not yet redeemed
+    Freeze,
+    /// Let agents ask again; nothing that was withdrawn comes back
+    Unfreeze,
     /// Show every cap: used, held, left and next reset
     Usage(policy::Usage),
     /// Read who allowed what
@@ -46,13 +55,16 @@ pub enum Command {
     /// Manage who may be paid
     #[command(subcommand)]
     Payee(payees::Command),
+    /// Manage the endpoints that resolve tools' previews
+    #[command(subcommand)]
+    Resolver(resolvers::Command),
     /// Manage people and their roles
     #[command(subcommand)]
     Member(members::Command),
     /// Create tenants (operator)
     #[command(subcommand)]
     Workspace(members::WorkspaceCommand),
-    /// Make a short-lived token for a member (operator)
+    /// Make a short-lived token for a member or an agent (operator)
     Token(members::Token),
 }
 
@@ -63,6 +75,20 @@ impl Command {
             Self::Login(command) => command.run(session).await,
             Self::Init(command) => command.run(session).await,
             Self::Approval(command) => command.run(session).await,
+            Self::Grant(command) => command.run(session).await,
+            Self::Resolver(command) => command.run(session).await,
+            Self::Freeze => {
+                session
+                    .run(FreezeWorkspaceRequest {}, |_| {
+                        vec!["Frozen. Every agent is refused until `outlay unfreeze`.".into()]
+                    })
+                    .await
+            }
+            Self::Unfreeze => {
+                session
+                    .run(UnfreezeWorkspaceRequest {}, |_| vec!["Agents may ask again.".into()])
+                    .await
+            }
             Self::Usage(command) => command.run(session).await,
             Self::Ledger(command) => command.run(session).await,
             Self::Policy(command) => command.run(session).await,
@@ -75,25 +101,6 @@ impl Command {
         }?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Reads one of a proto enum's values by its word, so that the help lists them all.
-fn one_of<T: TryFrom<i32> + 'static>(
-    name: fn(&T) -> &'static str,
-) -> impl TypedValueParser<Value = i32> {
-    let words: Vec<_> = (1..)
-        .map_while(|number| T::try_from(number).ok())
-        .map(|value| word(name(&value)))
-        .collect();
-    PossibleValuesParser::new(words.clone()).map(move |chosen| {
-        let found = words.iter().zip(1..).find(|(word, _)| word.eq_ignore_ascii_case(&chosen));
-        found.map_or(0, |(_, number)| number)
-    })
-}
-
-/// A length of time such as "15m" or "7d".
-fn duration(text: &str) -> Result<jiff::SignedDuration> {
-    Ok(text.parse::<jiff::Span>()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours())?)
 }
 
 /// A secret, as the line that puts it to use.

@@ -6,12 +6,12 @@ use anyhow::Result;
 use outlay_api::{State, v1::*, word};
 use outlay_client::Client;
 
-use super::one_of;
+use super::arguments::one_of;
 use crate::{output::instant, session::Session};
 
 const DENIED: u8 = 3;
 const PENDING: u8 = 4;
-const POLL: Duration = Duration::from_millis(500);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,11 +34,11 @@ pub enum Command {
         /// The preview, freshly resolved, if the spend has one
         #[arg(long, value_name = "JSON")]
         preview: Option<String>,
-        /// Name this attempt, so that it can be repeated if its answer is lost [default: random]
+        /// Name this attempt in 16 or more bytes, so that it can be repeated if its answer is lost [default: random]
         #[arg(long, value_name = "ID")]
         attempt: Option<String>,
     },
-    /// Record what was paid (executor, or an agent with self-settle)
+    /// Record what was paid (executor; or, with OUTLAY_TOKEN unset, an agent with self-settle)
     Settle {
         id: String,
         /// [default: the whole amount]
@@ -48,7 +48,7 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         attempt: Option<String>,
     },
-    /// Record that no money moved (executor, or an agent with self-settle)
+    /// Record that no money moved (executor; or, with OUTLAY_TOKEN unset, an agent with self-settle)
     Fail {
         id: String,
         /// What went wrong
@@ -136,7 +136,7 @@ impl Command {
                         spend.id,
                         asked,
                         state,
-                        spend.amount.unwrap_or_default().to_string(),
+                        spend.settled_amount.or(spend.amount).unwrap_or_default().to_string(),
                         spend.agent,
                         spend.tool,
                         spend.payee,
@@ -164,13 +164,16 @@ impl Request {
             memo: self.memo.unwrap_or_default(),
             reference: self.reference.unwrap_or_default(),
             dry_run: self.dry_run,
+            in_app: false,
         };
         let mut spend = client.call(request).await?;
         if self.wait && spend.state() == State::Pending {
-            session
-                .output
-                .note(&format!("Waiting for a person to decide {}: {}", spend.id, spend.card_url));
-            spend = wait(&client, &spend.id).await?;
+            session.output.note(&format!(
+                "Waiting for a person to decide {}: {}",
+                spend.id,
+                card_url(&spend)
+            ));
+            spend = wait(&client, spend).await?;
         }
         session.print::<RequestSpendRequest>(&spend, &lines(&spend))?;
         // A replay may find any state. Only those in which the money may move, or has, are a yes.
@@ -183,15 +186,20 @@ impl Request {
 }
 
 /// The card is in the ledger, so the wait outlasts a restart of the server.
-async fn wait(client: &Client, id: &str) -> Result<Spend> {
-    loop {
-        tokio::time::sleep(POLL).await;
-        match client.call(GetSpendRequest { id: id.into() }).await {
-            Ok(spend) if spend.state() != State::Pending => return Ok(spend),
+async fn wait(client: &Client, mut spend: Spend) -> Result<Spend> {
+    while spend.state() == State::Pending {
+        let watch = WatchSpendRequest { id: spend.id.clone(), steps_seen: spend.steps };
+        match async { client.stream(watch).await?.next().await }.await {
+            Ok(Some(later)) => spend = later,
             Err(refusal) if !refusal.is_retryable() => return Err(refusal.into()),
-            _ => {}
+            _ => tokio::time::sleep(RETRY_PAUSE).await,
         }
     }
+    Ok(spend)
+}
+
+fn card_url(spend: &Spend) -> &str {
+    spend.card.as_ref().map_or("", |card| &card.url)
 }
 
 /// A spend, for a person. The agent's own words come last, and are labelled as its own.
@@ -202,6 +210,7 @@ pub fn lines(spend: &Spend) -> Vec<String> {
         .iter()
         .map(|approval| format!("{} ({})", approval.email, word(approval.role().as_str_name())));
     let repeat = if spend.replayed { "; a repeat of an earlier request" } else { "" };
+    let paid = if spend.settled_amount.is_some() { &spend.settled_amount } else { &spend.amount };
     let fields = [
         ("id", spend.id.clone()),
         ("reason", format!("{}{repeat}", spend.reason().as_str_name())),
@@ -210,16 +219,17 @@ pub fn lines(spend: &Spend) -> Vec<String> {
         ("tool", spend.tool.clone()),
         ("approved by", approvers.collect::<Vec<_>>().join(", ")),
         ("note", spend.note.clone()),
-        ("paid", sum(&spend.settled_amount)),
+        ("asked for", if paid == &spend.amount { String::new() } else { sum(&spend.amount) }),
+        ("grant", spend.grant_id.clone()),
         ("expires", instant(spend.expire_time)),
-        ("card", spend.card_url.clone()),
+        ("card", card_url(spend).into()),
         ("reference", spend.reference.clone()),
         ("arguments", spend.arguments.clone()),
         ("preview", spend.preview.clone()),
         ("agent says", spend.memo.clone()),
     ];
     let heading =
-        format!("{}: {} to {}", word(spend.state().as_str_name()), sum(&spend.amount), spend.payee);
+        format!("{}: {} to {}", word(spend.state().as_str_name()), sum(paid), spend.payee);
     let fields = fields
         .iter()
         .filter(|(_, value)| !value.is_empty())

@@ -1,6 +1,7 @@
 //! Running the services: all in one process, or one each. They differ only in their links.
 
 mod data;
+mod options;
 mod serve;
 mod up;
 
@@ -8,6 +9,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 pub use data::DataFolder;
+pub use options::{GatewayOptions, PolicyOptions};
 use outlay_runtime::serve::CancellationToken;
 pub use serve::Role;
 use tokio::{
@@ -49,14 +51,6 @@ impl Listen {
 
 fn url_of(listener: &TcpListener) -> Result<String> {
     Ok(format!("http://{}", listener.local_addr()?))
-}
-
-fn public_url(text: &str) -> Result<String> {
-    ensure!(
-        text.starts_with("http://") || text.starts_with("https://"),
-        "write it like https://outlay.example.com"
-    );
-    Ok(text.trim_end_matches('/').into())
 }
 
 /// Cancelled by SIGINT or SIGTERM.

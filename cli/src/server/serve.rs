@@ -9,7 +9,7 @@ use outlay_ledger::Store;
 use outlay_runtime::{Clock, Link, serve, telemetry::Telemetry};
 use serde_json::json;
 
-use super::{GATEWAY_URL, Listen, data::shared_root_key};
+use super::{GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, data::shared_root_key, options};
 use crate::output::Output;
 
 #[derive(clap::Subcommand)]
@@ -30,6 +30,8 @@ pub enum Role {
             default_value = "http://127.0.0.1:7422"
         )]
         approval_url: Vec<String>,
+        #[command(flatten)]
+        options: GatewayOptions,
     },
     /// Decides spends and authors entries
     Policy {
@@ -46,9 +48,8 @@ pub enum Role {
             default_value = "http://127.0.0.1:7423"
         )]
         ledger_url: Vec<String>,
-        /// Where people reach the gateway, for the links to cards
-        #[arg(long, env = "OUTLAY_PUBLIC_URL", value_name = "URL", value_parser = super::public_url, default_value = GATEWAY_URL)]
-        public_url: String,
+        #[command(flatten)]
+        options: PolicyOptions,
     },
     /// Signs people in and takes their clicks
     Approval {
@@ -99,7 +100,7 @@ impl Role {
         };
         let (telemetry, stop) =
             (Telemetry::start(&format!("outlay-{name}"))?, super::stop_signal()?);
-        let (keys, clock) = (Arc::new(Keys::new(&shared_root_key()?)?), Clock::default());
+        let (keys, clock) = (Arc::new(options::keys(&shared_root_key()?)?), Clock::default());
         let listener = listen.bind(port).await?;
         let url = super::url_of(&listener)?;
         let announce = || {
@@ -110,20 +111,26 @@ impl Role {
         };
 
         let service = match self {
-            Self::Gateway { policy, approval_url, .. } => {
+            Self::Gateway { policy, approval_url, options, .. } => {
                 let approval = Link::remote("its approval service", &approval_url, &keys)?;
-                let parts =
-                    outlay_gateway::Parts { policy: policy.link(&keys)?, approval, keys, clock };
+                let parts = outlay_gateway::Parts {
+                    policy: policy.link(&keys)?,
+                    approval,
+                    keys,
+                    issuer: options.into_issuer()?,
+                    clock,
+                };
                 announce()?;
                 outlay_gateway::serve(parts, listener, stop).await?;
                 telemetry.stop().await;
                 return Ok(());
             }
-            Self::Policy { redis, ledger_url, public_url, .. } => {
+            Self::Policy { redis, ledger_url, options, .. } => {
+                let (links, egress) = options.into_parts(GATEWAY_URL);
                 let ledger = Link::remote("its ledger service", &ledger_url, &keys)?;
                 let (counters, keys) = (redis.connect().await?, Arc::clone(&keys));
                 outlay_policy::service(
-                    outlay_policy::Parts { ledger, counters, keys, clock, public_url },
+                    outlay_policy::Parts { ledger, counters, keys, clock, links, egress },
                     stop.clone(),
                 )
             }

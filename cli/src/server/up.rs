@@ -11,7 +11,7 @@ use outlay_runtime::{Clock, Context, Link, serve::CancellationToken, telemetry::
 use serde_json::json;
 use tokio::{net::TcpListener, task::JoinHandle};
 
-use super::{DataFolder, GATEWAY_URL, Listen};
+use super::{DataFolder, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, options};
 use crate::output::Output;
 
 #[derive(clap::Args)]
@@ -20,9 +20,10 @@ pub struct Up {
     data: DataFolder,
     #[command(flatten)]
     listen: Listen,
-    /// Where people reach this server, for the links to cards [default: the address it listens on]
-    #[arg(long, env = "OUTLAY_PUBLIC_URL", value_name = "URL", value_parser = super::public_url)]
-    public_url: Option<String>,
+    #[command(flatten)]
+    policy: PolicyOptions,
+    #[command(flatten)]
+    gateway: GatewayOptions,
     /// Keep the ledger in PostgreSQL, not SQLite
     #[arg(
         long,
@@ -48,7 +49,8 @@ pub struct Up {
 
 pub struct Settings {
     pub listener: TcpListener,
-    pub public_url: Option<String>,
+    pub policy: PolicyOptions,
+    pub gateway: GatewayOptions,
     pub store: Store,
     pub counters: Counters,
     pub keys: Keys,
@@ -69,7 +71,7 @@ impl Up {
     pub async fn run(self, output: Output) -> Result<()> {
         let (telemetry, stop) = (Telemetry::start("outlay")?, super::stop_signal()?);
         let listener = self.listen.bind(7420).await?;
-        let keys = Keys::new(&self.data.root_key()?)?;
+        let keys = options::keys(&self.data.root_key()?)?;
         let (store, counters) = match (&self.database_url, &self.redis_url) {
             (Some(database), Some(redis)) => {
                 (Store::postgres(database).await?, Counters::connect(redis).await?)
@@ -78,14 +80,15 @@ impl Up {
         };
         let settings = Settings {
             listener,
-            public_url: self.public_url,
+            policy: self.policy,
+            gateway: self.gateway,
             store,
             counters,
             keys,
             clock: Clock::default(),
         };
         let server = Server::start(settings)?;
-        announce(&server, server.create_first_workspace(&self.owner).await?, output)?;
+        announce(&server, server.create_first_workspace(&self.owner).await?, &self.data, output)?;
         stop.cancelled().await;
         server.stop().await?;
         telemetry.stop().await;
@@ -95,17 +98,19 @@ impl Up {
 
 impl Server {
     pub fn start(
-        Settings { listener, public_url, store, counters, keys, clock }: Settings,
+        Settings { listener, policy, gateway, store, counters, keys, clock }: Settings,
     ) -> Result<Self> {
         let (url, stop) = (super::url_of(&listener)?, CancellationToken::new());
         let (keys, counters) = (Arc::new(keys), Arc::new(counters));
+        let ((links, egress), issuer) = (policy.into_parts(&url), gateway.into_issuer()?);
         let ledger = Link::local(outlay_ledger::service(store.clone(), clock.clone()));
         let policy = outlay_policy::Parts {
             ledger,
             counters: Arc::clone(&counters),
             keys: Arc::clone(&keys),
             clock: clock.clone(),
-            public_url: public_url.unwrap_or_else(|| url.clone()),
+            links,
+            egress,
         };
         let policy = Link::local(outlay_policy::service(policy, stop.clone()));
         let approval = outlay_approval::Parts {
@@ -119,6 +124,7 @@ impl Server {
             policy: policy.clone(),
             approval,
             keys: Arc::clone(&keys),
+            issuer,
             clock,
         };
         let gateway = tokio::spawn(outlay_gateway::serve(gateway, listener, stop.clone()));
@@ -145,7 +151,12 @@ impl Server {
     }
 }
 
-fn announce(server: &Server, invite: Option<String>, output: Output) -> Result<()> {
+fn announce(
+    server: &Server,
+    invite: Option<String>,
+    data: &DataFolder,
+    output: Output,
+) -> Result<()> {
     let mut json = json!({ "url": server.url });
     let mut lines = vec![format!("Outlay is listening on {}", server.url)];
     if let Some(invite) = invite {
@@ -161,6 +172,13 @@ fn announce(server: &Server, invite: Option<String>, output: Output) -> Result<(
         lines.push(String::new());
         lines.push(format!("The operator key, which creates more workspaces: {operator_key}"));
         (json["operatorKey"], json["invite"]) = (operator_key.into(), invite.into());
+    } else {
+        let data = data
+            .data
+            .as_ref()
+            .map(|folder| format!(" --data {:?}", folder.display().to_string()))
+            .unwrap_or_default();
+        lines.push(format!("If you have lost your token: OUTLAY_TOKEN=$(outlay operator-key{data}) outlay token EMAIL"));
     }
     Ok(output.either(&json, &lines)?)
 }

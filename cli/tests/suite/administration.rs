@@ -143,7 +143,7 @@ async fn a_minted_token_is_brief_and_names_the_operator_too(world: &mut World) {
         ..Default::default()
     };
     assert_eq!(tenant.owner.refused(mint.clone()).await, Reason::NotAllowed);
-    let minted = tenant.owner.with(&tenant.owner.with(&world.operator_key()).ok(mint).await.token);
+    let minted = tenant.mint(world, mint).await;
     minted.ok(agent("lark")).await;
     assert_eq!(tenant.ledger().await.pop().unwrap().actor, format!("{OWNER} through the operator"));
     world.pass(15 * MINUTE);
@@ -214,6 +214,26 @@ async fn an_edit_of_a_stale_policy_is_refused(world: &mut World) {
     assert_eq!(tenant.owner.refused(edit("caps: []")).await, Reason::StaleVersion);
 }
 
+async fn a_freeze_blocks_every_agent_and_unfreezing_revives_nothing(world: &mut World) {
+    let (tenant, neighbour) = (world.tenant(REVIEW_ABOVE_10).await, world.tenant(DAY_100).await);
+    let lark = tenant.owner.create_agent(agent("lark")).await;
+    let (card, held, redeemed) =
+        (tenant.ask("30").await, lark.ok(spend("5")).await, tenant.ask("2").await);
+    tenant.executor.ok(redeem(&redeemed)).await;
+    tenant.owner.ok(FreezeWorkspaceRequest {}).await;
+    for caller in [&tenant.agent, &lark, &tenant.owner.create_agent(agent("new")).await] {
+        assert_eq!(caller.refused(spend("1")).await, Reason::WorkspaceFrozen);
+    }
+    assert_eq!(neighbour.ask("1").await.state(), State::Authorized);
+    tenant.executor.ok(settle(&redeemed, "")).await;
+    eventually(async || (count(tenant.steps().await, State::Withdrawn) == 2).then_some(())).await;
+
+    tenant.owner.ok(UnfreezeWorkspaceRequest {}).await;
+    assert_eq!(tenant.owner.refused(approve(&card)).await, Reason::WrongState);
+    assert_eq!(outcome(&tenant.get(&held).await), (State::Withdrawn, Reason::WorkspaceFrozen));
+    assert_eq!(tenant.ask("1").await.state(), State::Authorized);
+}
+
 on_both_stores!(
     an_invite_works_once_and_never_for_an_existing_member,
     a_role_is_read_at_each_call,
@@ -225,4 +245,5 @@ on_both_stores!(
     what_is_anothers_looks_like_what_does_not_exist,
     edits_made_at_once_all_land,
     an_edit_of_a_stale_policy_is_refused,
+    a_freeze_blocks_every_agent_and_unfreezing_revives_nothing,
 );

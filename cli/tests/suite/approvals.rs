@@ -9,7 +9,7 @@ use crate::{tenant::*, world::*};
 async fn many_clicks_take_one_hold(world: &mut World) {
     let tenant = world.tenant(REVIEW_ABOVE_10).await;
     let card = tenant.ask("30").await;
-    assert_eq!(card.card_url, format!("{}/confirm/{}", world.url, card.id));
+    assert_eq!(card.card.as_ref().unwrap().url, format!("{}/confirm/{}", world.url, card.id));
     let approved =
         only_winner(join_all((0..30).map(|_| tenant.owner.retrying(approve(&card)))).await);
     assert_eq!(outcome(&approved), (State::Authorized, Reason::Approved));
@@ -161,6 +161,91 @@ async fn a_quorum_counts_only_those_still_eligible_who_were_members_before_the_c
     assert_eq!(outcome(&tenant.get(&card).await), (State::Withdrawn, Reason::ApproverInactive));
 }
 
+async fn the_click_reads_the_persons_tools_and_approval_limit_again(world: &mut World) {
+    let tenant = world
+        .tenant(&format!(
+            "{DAY_100}\nreview: [{{ above: 10 USD, by: approver, exclude_sponsor: true }}]"
+        ))
+        .await;
+    let ana = tenant.member("ana@example.com", Role::Approver).await;
+    tenant.member("bo@example.com", Role::Approver).await;
+    let card = tenant.ask("30").await;
+    for (limit, tools) in [("29.99", &[][..]), ("500 EUR", &[]), ("30", &["own"])] {
+        tenant.set_limits("ana@example.com", limit, tools).await;
+        assert_eq!(ana.refused(approve(&card)).await, Reason::NotAllowed, "{limit} {tools:?}");
+    }
+    tenant.set_limits("ana@example.com", "30", &["pay"]).await;
+    ana.ok(approve(&card)).await;
+
+    tenant.set_limits("bo@example.com", "20", &[]).await;
+    let denied = tenant.ask("31").await;
+    assert!(
+        denied.reason() == Reason::NoApprover && denied.message.contains("approval limits"),
+        "{}",
+        denied.message
+    );
+    tenant.set_limits("ana@example.com", "20", &[]).await;
+    assert_eq!(outcome(&tenant.get(&card).await), (State::Withdrawn, Reason::ApproverInactive));
+}
+
+async fn the_click_goes_by_the_policy_in_force(world: &mut World) {
+    let tenant = world.tenant(REVIEW_ABOVE_10).await;
+    let ana = tenant.member("ana@example.com", Role::Approver).await;
+    let card = tenant.ask("30").await;
+    tenant.apply(&REVIEW_ABOVE_10.replace("per: day, limit: 100", "per: spend, limit: 20")).await;
+    assert_eq!(tenant.owner.refused(approve(&card)).await, Reason::OverCap);
+    tenant
+        .apply(&format!("{DAY_100}\nreview: [{{ above: 10 USD, by: approver, quorum: 2 }}]"))
+        .await;
+    assert_eq!(tenant.owner.ok(approve(&card)).await.state(), State::Pending);
+    assert_eq!(ana.ok(approve(&card)).await.state(), State::Authorized);
+}
+
+async fn a_rule_can_be_narrowed_to_agents_or_teams(world: &mut World) {
+    let tenant = world.tenant(&format!("{DAY_100}\nreview: [{{ agents: [lark], always: true }}, {{ teams: [mail], above: 5 USD }}]")).await;
+    let lark = tenant.owner.create_agent(agent("lark")).await;
+    let in_team = tenant
+        .owner
+        .create_agent(CreateAgentRequest { team: "mail".into(), ..agent("tern") })
+        .await;
+    for (caller, amount, reason) in [
+        (&tenant.agent, "50", Reason::WithinPolicy),
+        (&lark, "1", Reason::AlwaysReviewed),
+        (&in_team, "5", Reason::WithinPolicy),
+        (&in_team, "6", Reason::AboveThreshold),
+    ] {
+        assert_eq!(caller.ok(spend(amount)).await.reason(), reason);
+    }
+}
+
+async fn splitting_a_spend_does_not_get_it_under_a_running_total(world: &mut World) {
+    let tenant = world
+        .tenant(&format!("{DAY_100}\nreview: [{{ above: 25 USD, scope: payee, per: day }}]"))
+        .await;
+    let lark = tenant.owner.create_agent(agent("lark")).await;
+    let split = join_all(
+        [&tenant.agent, &lark].into_iter().cycle().take(20).map(|caller| caller.ok(self_paid("5"))),
+    )
+    .await;
+    let reasons = || split.iter().map(Spend::reason);
+    assert_eq!(
+        (count(reasons(), Reason::WithinPolicy), count(reasons(), Reason::AboveRunningTotal)),
+        (5, 15)
+    );
+    world.pass(12 * HOUR);
+    assert_eq!(tenant.ask("25").await.state(), State::Authorized);
+}
+
+async fn splitting_among_cards_does_not_avoid_a_stricter_rule(world: &mut World) {
+    let review = "review: [{ above: 10 USD }, { above: 50 USD, scope: agent, per: day, by: approver, exclude_sponsor: true }]";
+    let tenant = world.tenant(&format!("{DAY_100}\n{review}")).await;
+    let ana = tenant.member("ana@example.com", Role::Approver).await;
+    let (first, second) = (tenant.ask("30").await, tenant.ask("30").await);
+    assert_eq!(tenant.owner.ok(approve(&first)).await.state(), State::Authorized);
+    assert_eq!(tenant.owner.ok(approve(&second)).await.state(), State::Pending);
+    assert_eq!(ana.ok(approve(&second)).await.state(), State::Authorized);
+}
+
 on_both_stores!(
     many_clicks_take_one_hold,
     a_decline_is_final_and_its_note_reaches_the_agent,
@@ -171,4 +256,9 @@ on_both_stores!(
     a_preview_must_be_the_same_at_the_click_and_at_redeem,
     a_card_expires_after_an_hour_or_as_its_rule_says,
     a_quorum_counts_only_those_still_eligible_who_were_members_before_the_card,
+    the_click_reads_the_persons_tools_and_approval_limit_again,
+    the_click_goes_by_the_policy_in_force,
+    a_rule_can_be_narrowed_to_agents_or_teams,
+    splitting_a_spend_does_not_get_it_under_a_running_total,
+    splitting_among_cards_does_not_avoid_a_stricter_rule,
 );

@@ -203,11 +203,14 @@ fn an_agents_text_cannot_steer_the_terminal_or_imitate_a_field() {
         "{ASK} --amount 1 --key a --destination x\u{202e}y --memo \x1b[2Jhi\n~~destination~~safe"
     ));
     let shown = shell.ok("approval list");
-    assert!(
-        shown.contains(r"\u{1b}[2Jhi\n  destination  safe") && shown.contains(r"x\u{202e}y"),
-        "{shown}"
-    );
-    assert!(!shown.contains(['\x1b', '\u{202e}']));
+    let got = shell.ok(&format!("spend get {}", shown.lines().next().unwrap()));
+    for shown in [shown, got] {
+        assert!(
+            shown.contains(r"\u{1b}[2Jhi\n  destination  safe") && shown.contains(r"x\u{202e}y"),
+            "{shown}"
+        );
+        assert!(!shown.contains(['\x1b', '\u{202e}']));
+    }
 }
 
 #[test]
@@ -257,4 +260,30 @@ fn a_server_refuses_to_start_unsafely() {
     assert!(
         ran(Outlay::command(binary()).args(["serve", "gateway"])).err.contains("OUTLAY_ROOT_KEY")
     );
+}
+
+#[test]
+fn grants_limits_freezing_and_the_report_work_from_the_command_line() {
+    let shell = Shell::start(&[]);
+    shell.write("policy.yaml", &(shell.ok("policy show") + "review: [{ above: 1 USD }]"));
+    shell.ok("policy apply policy.yaml");
+    assert!(shell.ok("member set-limits owner@localhost --limit 4~USD").contains("up to 4.00 USD"));
+    let grant = shell.field("grant create --payee example-shop --limit 3~USD --until 2h", "id");
+    assert_eq!(shell.field(&format!("{ASK} --amount 2 --key a"), "grantId"), grant);
+    assert!(shell.ok("grant list").contains("3.00 USD  1.00 USD"));
+    shell.ok(&format!("grant revoke {grant}"));
+
+    let card = shell.field(&format!("{ASK} --amount 2 --key b"), "id");
+    assert!(
+        shell.run(&format!("approval approve {card} --digest 00")).err.contains("CARD_CHANGED")
+    );
+    shell.ok(shell.ok("approval list").trim().rsplit_once("To approve: outlay ").unwrap().1);
+    assert!(
+        shell.ok("approval report").contains("above 1.00 USD  1         0         0          100%")
+    );
+
+    shell.ok("freeze");
+    assert!(shell.run(&format!("{ASK} --amount 1 --key c")).err.contains("WORKSPACE_FROZEN"));
+    shell.ok("unfreeze");
+    shell.ok(&format!("{ASK} --amount 1 --key c"));
 }

@@ -41,7 +41,7 @@ async fn a_denial_beats_a_review_and_a_review_beats_allow(world: &mut World) {
     assert_eq!(outcome(&tenant.ask("10.000001").await), (State::Pending, Reason::AboveThreshold));
     let over = tenant.agent.ok(spend_at("acct_other", "90.01")).await;
     assert_eq!(outcome(&over), (State::Denied, Reason::OverCap));
-    assert!(over.reviews.is_empty() && over.card_url.is_empty() && over.expire_time.is_none());
+    assert!(over.reviews.is_empty() && over.card.is_none() && over.expire_time.is_none());
     assert_eq!(tenant.usage().await, ["0.00", "10.00", "90.00"], "a pending spend holds nothing");
 }
 
@@ -69,8 +69,8 @@ async fn a_dry_run_answers_truly_and_changes_nothing(world: &mut World) {
             .ok(RequestSpendRequest { dry_run: true, idempotency_key: "k".into(), ..spend(amount) })
             .await;
         assert_eq!(
-            (answer.state(), answer.dry_run, &*answer.id, &*answer.card_url),
-            (state, true, "", "")
+            (answer.state(), answer.dry_run, &*answer.id, answer.card.is_some()),
+            (state, true, "", false)
         );
     }
     assert_eq!(tenant.ledger().await, before);
@@ -169,6 +169,36 @@ async fn bad_input_names_its_field_and_changes_nothing(world: &mut World) {
     assert_eq!(tenant.owner.ok(GetPolicyRequest {}).await.source, DAY_100);
 }
 
+async fn every_denial_is_recorded_even_when_a_running_cap_is_full_too(world: &mut World) {
+    let caps = "caps: [{ scope: agent, per: spend, limit: 50 USD }, { scope: agent, per: day, limit: 10 USD }]";
+    let tenant = world
+        .tenant(&format!("{caps}\nreview: [{{ above: 30 USD, by: approver, quorum: 2 }}]"))
+        .await;
+    for (request, reason) in [
+        (spend("51"), Reason::OverCap),
+        (spend("31"), Reason::NoApprover),
+        (RequestSpendRequest { tool: "wire".into(), ..spend("20") }, Reason::ToolNotGranted),
+        (RequestSpendRequest { payee: "Stranger".into(), ..spend("20") }, Reason::UnknownPayee),
+    ] {
+        assert_eq!(
+            tenant
+                .agent
+                .ok(RequestSpendRequest { dry_run: true, ..request.clone() })
+                .await
+                .reason(),
+            reason
+        );
+        assert_eq!(tenant.agent.ok(request).await.reason(), reason);
+    }
+    assert_eq!(tenant.steps().await, [State::Denied; 4]);
+}
+
+async fn a_repeated_self_paid_request_is_not_told_to_pay(world: &mut World) {
+    let (tenant, request) = (world.tenant(DAY_100).await, self_paid("1"));
+    assert!(tenant.agent.ok(request.clone()).await.message.starts_with("Pay it yourself"));
+    assert!(tenant.agent.ok(request).await.message.contains("do not pay again"));
+}
+
 on_both_stores!(
     nothing_is_authorized_by_default,
     the_tool_must_be_granted_and_the_payee_listed,
@@ -177,4 +207,6 @@ on_both_stores!(
     a_dry_run_answers_truly_and_changes_nothing,
     a_key_names_one_spend_for_ever,
     bad_input_names_its_field_and_changes_nothing,
+    every_denial_is_recorded_even_when_a_running_cap_is_full_too,
+    a_repeated_self_paid_request_is_not_told_to_pay,
 );

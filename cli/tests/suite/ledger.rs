@@ -61,6 +61,8 @@ async fn entries_are_filtered_and_paged_without_gaps(world: &mut World) {
     let page_token = tenant.owner.ok(ListEntriesRequest::default()).await.resume_token;
     tenant.ask("1").await;
     assert_eq!(sequences(ListEntriesRequest { page_token, ..Default::default() }).await, [15]);
+    let misspelt = ListEntriesRequest { agent: "lrak".into(), ..Default::default() };
+    assert_eq!(tenant.owner.refused(misspelt).await, Reason::NotFound);
     let junk = ListEntriesRequest { page_token: "junk".into(), ..Default::default() };
     assert_eq!(tenant.owner.refused(junk).await, Reason::InvalidInput);
 }
@@ -103,6 +105,8 @@ async fn totals_survive_a_restart_with_a_good_bad_or_no_snapshot(world: &mut Wor
         let tenant = tenant.through(&world.url);
         assert_eq!(tenant.usage().await, ["21.00", "0.00", "79.00"], "{damage}");
         assert_eq!(tenant.ask("79.01").await.state(), State::Denied);
+        let card = tenant.agent.ok(spend_at("acct_other", "1")).await;
+        assert!(card.history[0].contains("paid 2100 times"), "{:?}", card.history);
     }
 }
 
@@ -123,6 +127,17 @@ async fn a_damaged_workspace_fails_closed_and_stops_no_other(world: &mut World) 
     assert_eq!(sound.through(&world.url).ask("50").await.state(), State::Authorized);
 }
 
+async fn a_ledger_that_does_not_hash_to_its_head_can_be_read_and_not_added_to(world: &mut World) {
+    let tenant = world.tenant(DAY_100).await;
+    tenant.ask("90").await;
+    tenant.ask("1").await;
+    world.tamper("UPDATE entries SET entry = (SELECT entry FROM entries WHERE sequence = 9), details = (SELECT details FROM entries WHERE sequence = 9) WHERE sequence = 8").await;
+    world.restart().await;
+    let tenant = tenant.through(&world.url);
+    assert_eq!(tenant.agent.refused(spend("50")).await, Reason::Internal);
+    assert_eq!(tenant.ledger().await.len(), 9);
+}
+
 on_both_stores!(
     the_ledger_says_who_allowed_each_payment,
     entries_are_filtered_and_paged_without_gaps,
@@ -130,4 +145,5 @@ on_both_stores!(
     totals_survive_a_restart_with_a_good_bad_or_no_snapshot,
     the_database_refuses_to_rewrite_an_entry,
     a_damaged_workspace_fails_closed_and_stops_no_other,
+    a_ledger_that_does_not_hash_to_its_head_can_be_read_and_not_added_to,
 );

@@ -83,6 +83,11 @@ async fn the_api_is_the_same_as_json() {
         assert_eq!((got, &error["reason"]), (status, &json!(reason)), "{error}");
         assert!(error["message"].as_str().unwrap().contains(cause), "{error}");
     }
+    let watch = json!({ "id": spend["id"] }).to_string();
+    assert_eq!(
+        post(&world.url, "POST /outlay.v1.SpendService/WatchSpend", key, &watch).await,
+        (200, spend)
+    );
     assert_eq!(http(&world.url, REQUEST_SPEND, "", "{}").await.0, 415);
     assert_eq!(
         post(&world.url, &REQUEST_SPEND.replace("POST", "GET"), key, &spend_json("b")).await.0,
@@ -133,6 +138,7 @@ async fn each_method_admits_exactly_the_callers_that_it_declares() {
                 "{} {credential}: {body}",
                 method.path
             );
+            tenant.owner.ok(outlay_api::v1::UnfreezeWorkspaceRequest {}).await;
         }
     }
 }
@@ -145,7 +151,8 @@ async fn fetching_a_cards_link_shows_nothing_and_changes_nothing() {
     let unknown = http(&world.url, "GET /confirm/spd_0", "", "").await;
     for _ in 0..5 {
         assert_eq!(
-            http(&world.url, &card.card_url.replace(&world.url, "GET "), "", "").await,
+            http(&world.url, &card.card.as_ref().unwrap().url.replace(&world.url, "GET "), "", "")
+                .await,
             unknown
         );
     }

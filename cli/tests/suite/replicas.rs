@@ -91,7 +91,10 @@ async fn a_card_outlives_the_replica_that_made_it() {
         replicas[0].daemon.stop("KILL").unwrap();
     }
     assert_eq!(tenants[1].get(&card).await.expire_time, card.expire_time);
+    let mut watching = tenants[2].agent.watch(&card).await;
+    assert_eq!(watching.next().await.unwrap().unwrap().state(), State::Pending);
     tenants[1].owner.ok(approve(&card)).await;
+    assert_eq!(watching.next().await.unwrap().unwrap().state(), State::Authorized);
     assert_eq!(
         tenants[2].agent.ok(GetSpendRequest { id: card.id }).await.state(),
         State::Authorized
@@ -113,4 +116,54 @@ async fn traffic_moves_when_replicas_stop_and_is_refused_when_none_is_left() {
     }
     processes.cluster.ledgers[0].daemon.stop("KILL").unwrap();
     assert_eq!(tenants[0].agent.refused(spend("1")).await, Reason::Unavailable);
+}
+
+#[tokio::test]
+async fn a_demoted_approver_is_refused_on_every_replica_and_another_can_decide() {
+    let processes = Processes::start(3, Wiring::Apart, &[]).await;
+    let tenants = processes
+        .tenants(&format!("{TOTAL_100}\nreview: [{{ above: 10 USD, by: approver }}]"))
+        .await;
+    let token = tenants[0].member("ana@example.com", Role::Approver).await.credential;
+    let card = tenants[0].ask("30").await;
+    for tenant in &tenants {
+        tenant.owner.with(&token).ok(GetSpendRequest { id: card.id.clone() }).await;
+    }
+    for (role, reason) in [(Role::Auditor, Reason::NotAllowed), (Role::Member, Reason::NotFound)] {
+        tenants[0].set_role("ana@example.com", role).await;
+        for tenant in tenants.iter().rev() {
+            assert_eq!(tenant.owner.with(&token).refused(approve(&card)).await, reason);
+        }
+    }
+    assert_eq!(tenants[1].owner.ok(approve(&card)).await.state(), State::Authorized);
+}
+
+#[tokio::test]
+async fn across_replicas_only_the_approved_action_runs_and_only_once() {
+    let processes = Processes::start(3, Wiring::Apart, &[]).await;
+    let tenants = processes.tenants(&format!("{TOTAL_100}\nreview: [{{ above: 10 USD }}]")).await;
+    let request = RequestSpendRequest {
+        arguments: r#"{"approved":true}"#.into(),
+        preview: "[1]".into(),
+        ..spend("30")
+    };
+    let card = tenants[0].agent.ok(request.clone()).await;
+    let click = ApproveSpendRequest { preview: "[1]".into(), ..approve(&card) };
+    assert_eq!(tenants[1].agent.refused(click.clone()).await, Reason::NotAllowed);
+    assert_eq!(tenants[2].get(&card).await.state(), State::Pending);
+    tenants[1].owner.ok(click).await;
+
+    for changed in [
+        RequestSpendRequest { amount: spend("31").amount, ..request.clone() },
+        RequestSpendRequest { amount: spend("30 EUR").amount, ..request.clone() },
+        RequestSpendRequest { destination: "acct_other".into(), ..request.clone() },
+        RequestSpendRequest { arguments: "{}".into(), ..request.clone() },
+        RequestSpendRequest { preview: "[2]".into(), ..request },
+    ] {
+        assert_eq!(tenants[2].agent.refused(changed).await, Reason::IdempotencyConflict);
+    }
+    let claim = |preview: &str| RedeemSpendRequest { preview: preview.into(), ..redeem(&card) };
+    assert_eq!(tenants[0].executor.refused(claim("[2]")).await, Reason::PreviewChanged);
+    assert_eq!(tenants[2].executor.ok(claim("[1]")).await.amount, card.amount);
+    assert_eq!(tenants[1].executor.refused(claim("[1]")).await, Reason::WrongState);
 }

@@ -3,7 +3,9 @@
 use std::fmt::Debug;
 
 use outlay_api::{Reason, Result, Rpc, State, v1::*};
-use outlay_client::Client;
+use outlay_client::{Client, Messages};
+
+use crate::world::{World, eventually};
 
 pub const OWNER: &str = "owner@example.com";
 pub const SHOP: &str = "Print Shop";
@@ -62,6 +64,19 @@ impl Tenant {
 
     pub async fn set_role(&self, email: &str, role: Role) {
         self.owner.ok(SetMemberRoleRequest { email: email.into(), role: role.into() }).await;
+    }
+
+    pub async fn set_limits(&self, email: &str, limit: &str, tools: &[&str]) {
+        let (approval_limits, tools) =
+            (Vec::from_iter(spend(limit).amount), tools.iter().map(|&tool| tool.into()).collect());
+        self.owner.ok(SetMemberLimitsRequest { email: email.into(), tools, approval_limits }).await;
+    }
+
+    pub async fn mint(&self, world: &World, request: MintTokenRequest) -> Caller {
+        let operator = self.owner.with(&world.operator_key());
+        operator.with(
+            &operator.ok(MintTokenRequest { workspace_id: self.id.clone(), ..request }).await.token,
+        )
     }
 
     pub async fn ask(&self, amount: &str) -> Spend {
@@ -138,11 +153,15 @@ impl Caller {
 
     /// Calls as a well-behaved client does, again while the answer is "busy" or "unavailable".
     pub async fn retrying<R: Rpc + Clone>(&self, request: R) -> Result<R::Response> {
-        crate::world::eventually(async || {
+        eventually(async || {
             Some(self.call(request.clone()).await)
                 .filter(|answer| !answer.as_ref().is_err_and(Refusal::is_retryable))
         })
         .await
+    }
+
+    pub async fn watch(&self, spend: &Spend) -> Messages<Spend> {
+        self.client.stream(WatchSpendRequest { id: spend.id.clone(), steps_seen: 0 }).await.unwrap()
     }
 
     pub async fn sign_in(&self, invite: &str) -> Self {
@@ -183,7 +202,8 @@ pub fn spend_at(destination: &str, amount: &str) -> RequestSpendRequest {
 }
 
 pub fn approve(card: &Spend) -> ApproveSpendRequest {
-    ApproveSpendRequest { id: card.id.clone(), ..Default::default() }
+    let card_digest = card.card.clone().unwrap_or_default().digest;
+    ApproveSpendRequest { id: card.id.clone(), card_digest, ..Default::default() }
 }
 
 pub fn decline(card: &Spend) -> DeclineSpendRequest {

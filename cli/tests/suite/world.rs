@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::LazyLock, time::Duration};
 
-use outlay::server::{Server, Settings};
+use outlay::server::{GatewayOptions, PolicyOptions, Server, Settings};
 use outlay_api::time::Micros;
 use outlay_counters::Counters;
 use outlay_keys::{Keys, RootKey};
@@ -38,6 +38,10 @@ pub enum Stores {
 pub struct World {
     pub clock: Clock,
     pub url: String,
+    /// These three take effect at the next restart.
+    pub policy: PolicyOptions,
+    pub gateway: GatewayOptions,
+    pub ticket_keys: String,
     server: Option<Server>,
     stores: Stores,
     root_key: RootKey,
@@ -66,6 +70,9 @@ impl World {
         let mut world = Self {
             clock,
             url: "http://127.0.0.1:0".into(),
+            policy: PolicyOptions::default(),
+            gateway: GatewayOptions::default(),
+            ticket_keys: "root".into(),
             server: None,
             stores,
             root_key: RootKey::generate(),
@@ -98,10 +105,20 @@ impl World {
                 Counters::in_memory(),
             ),
         };
-        let (listener, keys) =
-            (TcpListener::bind(address).await.unwrap(), Keys::new(&self.root_key).unwrap());
-        Server::start(Settings { listener, public_url: None, store, counters, keys, clock })
-            .unwrap()
+        let (listener, keys) = (
+            TcpListener::bind(address).await.unwrap(),
+            Keys::new(&self.root_key).unwrap().with_ticket_keys(&self.ticket_keys).unwrap(),
+        );
+        Server::start(Settings {
+            listener,
+            policy: self.policy.clone(),
+            gateway: self.gateway.clone(),
+            store,
+            counters,
+            keys,
+            clock,
+        })
+        .unwrap()
     }
 
     pub fn operator_key(&self) -> String {
@@ -132,6 +149,14 @@ impl World {
                 sql.execute(&mut SqliteConnection::connect(&url).await?).await?.rows_affected()
             }
         })
+    }
+
+    /// Bytes as an SQL literal.
+    pub fn blob(&self, bytes: &[u8]) -> String {
+        match self.stores {
+            Stores::At { .. } => format!("'\\x{}'", hex::encode(bytes)),
+            _ => format!("x'{}'", hex::encode(bytes)),
+        }
     }
 
     /// Does what the owner of the database could: lifts its guard, and then runs SQL.

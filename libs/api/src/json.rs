@@ -2,9 +2,11 @@
 
 use std::sync::LazyLock;
 
+use http::StatusCode;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tonic::Code;
 
 use crate::{Method, PUBLIC_DESCRIPTORS, Refusal, Result};
 
@@ -37,6 +39,26 @@ pub fn write_response(method: &Method, response: &[u8]) -> Result<String> {
 /// The same as a tree, for callers that take it apart.
 pub fn response_value(method: &Method, response: &[u8]) -> Result<Value> {
     serde_json::from_str(&write_response(method, response)?).map_err(Refusal::internal)
+}
+
+pub fn write_refusal(refusal: &Refusal) -> Value {
+    json!({ "code": status(refusal).0, "reason": refusal.reason().as_str_name(), "message": refusal.message })
+}
+
+/// A refusal's code, as Connect spells it, and its HTTP status.
+pub fn status(refusal: &Refusal) -> (&'static str, StatusCode) {
+    match refusal.code() {
+        Code::InvalidArgument => ("invalid_argument", StatusCode::BAD_REQUEST),
+        Code::FailedPrecondition => ("failed_precondition", StatusCode::BAD_REQUEST),
+        Code::Unauthenticated => ("unauthenticated", StatusCode::UNAUTHORIZED),
+        Code::PermissionDenied => ("permission_denied", StatusCode::FORBIDDEN),
+        Code::NotFound => ("not_found", StatusCode::NOT_FOUND),
+        Code::AlreadyExists => ("already_exists", StatusCode::CONFLICT),
+        Code::Aborted => ("aborted", StatusCode::CONFLICT),
+        Code::ResourceExhausted => ("resource_exhausted", StatusCode::TOO_MANY_REQUESTS),
+        Code::Unavailable => ("unavailable", StatusCode::SERVICE_UNAVAILABLE),
+        _ => ("internal", StatusCode::INTERNAL_SERVER_ERROR),
+    }
 }
 
 fn describe(method: &Method) -> Result<MethodDescriptor> {

@@ -24,6 +24,8 @@ pub const PUBLIC_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/
 #[derive(Clone, Copy, Debug)]
 pub struct Method {
     pub path: &'static str,
+    /// Whether it answers with a stream of its response.
+    pub is_stream: bool,
     pub access: v1::Access,
 }
 

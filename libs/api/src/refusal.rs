@@ -19,7 +19,10 @@ impl Refusal {
     }
 
     pub fn busy() -> Self {
-        Self::new(Reason::Busy, "Outlay is busy. Retry shortly, with the same idempotency key.")
+        Self::new(
+            Reason::Busy,
+            "Outlay is busy. Retry shortly; for a spend, keep its idempotency key.",
+        )
     }
 
     /// Logs the cause, which may name hosts or data, and tells the caller only what is out of reach.
@@ -27,7 +30,9 @@ impl Refusal {
         tracing::warn!(%cause, "{what} is out of reach");
         Self::new(
             Reason::Unavailable,
-            format!("Outlay cannot reach {what}. Retry shortly, with the same idempotency key."),
+            format!(
+                "Outlay cannot reach {what}. Retry shortly; for a spend, keep its idempotency key."
+            ),
         )
     }
 
@@ -46,13 +51,16 @@ impl Refusal {
         match self.reason() {
             InvalidInput => Code::InvalidArgument,
             BadCredential => Code::Unauthenticated,
-            NotAllowed | AgentBlocked => Code::PermissionDenied,
+            NotAllowed | AgentBlocked | WorkspaceFrozen => Code::PermissionDenied,
             NotFound => Code::NotFound,
             AlreadyExists | IdempotencyConflict => Code::AlreadyExists,
             StaleVersion => Code::Aborted,
-            Busy | Unavailable => Code::Unavailable,
+            TooManyCards => Code::ResourceExhausted,
+            Busy | Unavailable | PreviewUnavailable => Code::Unavailable,
             Unspecified | Internal => Code::Internal,
-            WrongState | PreviewChanged | LastOwner => Code::FailedPrecondition,
+            WrongState | PreviewChanged | LastOwner | CardChanged | BadTicket => {
+                Code::FailedPrecondition
+            }
             // The reasons of a spend's own state refuse a step that the state does not allow.
             WithinPolicy
             | Approved
@@ -77,7 +85,11 @@ impl Refusal {
             | PaymentStarted
             | Paid
             | Overage
-            | PaymentFailed => Code::FailedPrecondition,
+            | PaymentFailed
+            | Granted
+            | RecentlyDeclined
+            | AboveRunningTotal
+            | GrantRevoked => Code::FailedPrecondition,
         }
     }
 

@@ -3,9 +3,9 @@
 use std::{error::Error, sync::Arc, time::Duration};
 
 use http::uri::PathAndQuery;
-use outlay_api::{Reason, Refusal, Result, Rpc};
+use outlay_api::{Reason, Refusal, Result, Rpc, WorkspaceId};
 use tonic::{
-    Code, Request, Status,
+    Code, Request, Status, Streaming,
     client::Grpc,
     metadata::AsciiMetadataValue,
     transport::{Channel, ClientTlsConfig, Endpoint},
@@ -22,6 +22,13 @@ pub struct Client {
     url: Arc<str>,
     channel: Channel,
     authorization: AsciiMetadataValue,
+    workspace: Option<AsciiMetadataValue>,
+}
+
+/// An open stream.
+pub struct Messages<T> {
+    stream: Streaming<T>,
+    client: Client,
 }
 
 impl Client {
@@ -38,7 +45,12 @@ impl Client {
             _ => return Err(bad_url()),
         }
         let channel = endpoint.connect_timeout(CONNECT_DEADLINE).timeout(DEADLINE).connect_lazy();
-        Ok(Self { url: url.into(), channel, authorization: authorization(credential)? })
+        Ok(Self {
+            url: url.into(),
+            channel,
+            authorization: authorization(credential)?,
+            workspace: None,
+        })
     }
 
     /// A client for another caller, on the same connection.
@@ -46,15 +58,40 @@ impl Client {
         Ok(Self { authorization: authorization(credential)?, ..self.clone() })
     }
 
+    /// Names the workspace, for an outside issuer's token that does not name one itself.
+    pub fn in_workspace(self, workspace: WorkspaceId) -> Self {
+        Self { workspace: workspace.to_string().parse().ok(), ..self }
+    }
+
     /// Makes one call. It is never retried: after an `UNAVAILABLE`, the call may or may not have run.
     pub async fn call<R: Rpc>(&self, request: R) -> Result<R::Response> {
-        let mut request = Request::new(request);
-        request.metadata_mut().insert("authorization", self.authorization.clone());
-        let mut grpc = Grpc::new(self.channel.clone());
-        grpc.ready().await.map_err(|error| self.refusal(&Status::from_error(error.into())))?;
-        let path = PathAndQuery::from_static(R::METHOD.path);
+        let (mut grpc, request, path) = self.prepare(request).await?;
         let response = grpc.unary(request, path, ProstCodec::default()).await;
         response.map(tonic::Response::into_inner).map_err(|status| self.refusal(&status))
+    }
+
+    /// Opens a stream.
+    pub async fn stream<R: Rpc>(&self, request: R) -> Result<Messages<R::Response>> {
+        let (mut grpc, request, path) = self.prepare(request).await?;
+        let response = grpc.server_streaming(request, path, ProstCodec::default()).await;
+        Ok(Messages {
+            stream: response.map_err(|status| self.refusal(&status))?.into_inner(),
+            client: self.clone(),
+        })
+    }
+
+    async fn prepare<R: Rpc>(
+        &self,
+        request: R,
+    ) -> Result<(Grpc<Channel>, Request<R>, PathAndQuery)> {
+        let mut request = Request::new(request);
+        request.metadata_mut().insert("authorization", self.authorization.clone());
+        if let Some(workspace) = &self.workspace {
+            request.metadata_mut().insert("outlay-workspace", workspace.clone());
+        }
+        let mut grpc = Grpc::new(self.channel.clone());
+        grpc.ready().await.map_err(|error| self.refusal(&Status::from_error(error.into())))?;
+        Ok((grpc, request, PathAndQuery::from_static(R::METHOD.path)))
     }
 
     fn refusal(&self, status: &Status) -> Refusal {
@@ -69,6 +106,13 @@ impl Client {
             );
             Refusal::new(Reason::Unavailable, message)
         })
+    }
+}
+
+impl<T> Messages<T> {
+    /// The next message, or `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<T>> {
+        self.stream.message().await.map_err(|status| self.client.refusal(&status))
     }
 }
 

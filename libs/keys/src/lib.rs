@@ -3,17 +3,17 @@
 //! Each credential carries a MAC, so junk is refused without a look-up. Whether a genuine one still
 //! counts is for the workspace's configuration to say, which stores only its digest.
 
+mod ticket;
 mod token;
 
 use std::str::FromStr;
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use hmac::{Hmac, KeyInit, Mac};
-use outlay_api::{
-    Reason, Refusal, Result, WorkspaceId,
-    internal::{MemberToken, credential::Kind},
-    time::Micros,
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
 };
+use hmac::{Hmac, KeyInit, Mac};
+use outlay_api::{Reason, Refusal, Result, WorkspaceId, internal::credential::Kind, time::Micros};
 use sha2::{Digest, Sha256};
 
 type HmacSha256 = Hmac<Sha256>;
@@ -45,10 +45,17 @@ pub struct NewKey {
     pub digest: [u8; 32],
 }
 
+/// A Standard Webhooks secret.
+pub struct SigningSecret([u8; 32]);
+
 /// Everything that is derived from the root key.
 pub struct Keys {
     credentials: HmacSha256,
     tokens: token::TokenKeys,
+    /// The first mints, and all verify.
+    tickets: Vec<HmacSha256>,
+    fingerprints: HmacSha256,
+    signing_secrets: HmacSha256,
     first_workspace: WorkspaceId,
 }
 
@@ -78,6 +85,18 @@ impl FromStr for RootKey {
     }
 }
 
+impl SigningSecret {
+    pub fn expose(&self) -> String {
+        format!("whsec_{}", STANDARD.encode(self.0))
+    }
+
+    /// The `webhook-signature` header of a message.
+    pub fn sign(&self, id: &str, seconds: i64, body: &str) -> String {
+        let mac = keyed(&self.0).chain_update(format!("{id}.{seconds}.")).chain_update(body);
+        format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes()))
+    }
+}
+
 impl Holder {
     const fn prefix(self) -> &'static str {
         match self {
@@ -94,6 +113,9 @@ impl Keys {
         Ok(Self {
             credentials: keyed(&root.derive("credentials")),
             tokens: token::TokenKeys::new(&root.derive("tokens"))?,
+            tickets: vec![ticket::key(root)],
+            fingerprints: keyed(&root.derive("fingerprints")),
+            signing_secrets: keyed(&root.derive("signing secrets")),
             first_workspace: WorkspaceId(i64::from_be_bytes([a & 0x7f, b, c, d, e, f, g, h])),
         })
     }
@@ -127,10 +149,10 @@ impl Keys {
     pub fn sign_token(
         &self,
         workspace: WorkspaceId,
-        member: MemberToken,
+        holder: Kind,
         validity: std::ops::Range<Micros>,
     ) -> Result<String> {
-        self.tokens.sign(workspace, member, validity)
+        self.tokens.sign(workspace, holder, validity)
     }
 
     /// Checks that Outlay issued a public credential, and says what it claims to be.
@@ -150,6 +172,17 @@ impl Keys {
             return Ok((WorkspaceId::NONE, Kind::Operator(true)));
         }
         self.tokens.verify(text, now)
+    }
+
+    /// A hash that only Outlay can compute, so that storing it gives no way to test a guess.
+    pub fn fingerprint(&self, digest: &[u8]) -> Vec<u8> {
+        self.fingerprints.clone().chain_update(digest).finalize().into_bytes()[..TAG_BYTES].into()
+    }
+
+    /// The secret that signs Outlay's calls to one of a workspace's endpoints. It is never stored.
+    pub fn signing_secret(&self, workspace: WorkspaceId, secret_id: &str) -> SigningSecret {
+        let mac = self.signing_secrets.clone().chain_update(workspace.0.to_be_bytes());
+        SigningSecret(mac.chain_update(secret_id).finalize().into_bytes().into())
     }
 
     fn seal(&self, prefix: &str, body: &[u8; BODY_BYTES]) -> String {

@@ -1,11 +1,11 @@
-//! Members' tokens: JWTs that say who someone is, and never their role.
+//! Outlay's own tokens: JWTs that say who someone is, and never their role.
 
 use std::ops::Range;
 
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use outlay_api::{
     Reason, Refusal, Result, WorkspaceId,
-    internal::{MemberToken, credential::Kind},
+    internal::{Token, credential::Kind},
     time::{Micros, SECOND},
 };
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,7 @@ struct Claims {
     workspace: String,
     admission: i64,
     minted: bool,
+    agent: bool,
 }
 
 impl TokenKeys {
@@ -51,25 +52,31 @@ impl TokenKeys {
     pub fn sign(
         &self,
         workspace: WorkspaceId,
-        member: MemberToken,
+        holder: Kind,
         validity: Range<Micros>,
     ) -> Result<String> {
+        let (agent, token) = match holder {
+            Kind::Member(token) => (false, token),
+            Kind::Agent(token) => (true, token),
+            _ => return Err(Refusal::internal("a token is for a member or an agent")),
+        };
         let claims = Claims {
             iss: ISSUER.into(),
             aud: AUDIENCE.into(),
-            sub: member.member_id,
+            sub: token.subject,
             nbf: (validity.start - CLOCK_SKEW) / SECOND,
             exp: validity.end / SECOND,
             workspace: workspace.to_string(),
-            admission: member.admission,
-            minted: member.minted,
+            admission: token.admission,
+            minted: token.minted,
+            agent,
         };
         jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &self.signing)
             .map_err(Refusal::internal)
     }
 
     pub fn verify(&self, text: &str, now: Micros) -> Result<(WorkspaceId, Kind)> {
-        let Claims { sub, nbf, exp, workspace, admission, minted, .. } =
+        let Claims { sub, nbf, exp, workspace, admission, minted, agent, .. } =
             jsonwebtoken::decode(text, &self.checking, &self.validation)
                 .map_err(|_| crate::not_ours())?
                 .claims;
@@ -77,7 +84,8 @@ impl TokenKeys {
             let message = "The token has expired, or is not valid yet. Get another.";
             return Err(Refusal::new(Reason::BadCredential, message));
         }
-        Ok((workspace.parse()?, Kind::Member(MemberToken { member_id: sub, admission, minted })))
+        let token = Token { subject: sub, admission, minted };
+        Ok((workspace.parse()?, if agent { Kind::Agent(token) } else { Kind::Member(token) }))
     }
 }
 
@@ -94,6 +102,7 @@ mod tests {
             let mut claims = json!({
                 "iss": ISSUER, "aud": AUDIENCE, "sub": "mem_1", "nbf": 900, "exp": 1001,
                 "workspace": WorkspaceId(7).to_string(), "admission": 2, "minted": false,
+                "agent": false,
             });
             edit(&mut claims);
             claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());

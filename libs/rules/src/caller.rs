@@ -8,13 +8,17 @@ use outlay_api::{
     word,
 };
 
-use crate::Config;
+use crate::{Config, config::MemberRecord};
 
 /// A caller whose credential is live and whom the method admits.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caller {
     Operator,
-    Agent(String),
+    /// `minted`: by a token from the operator.
+    Agent {
+        name: String,
+        minted: bool,
+    },
     Executor(String),
     /// The id of the member whose invite this is.
     Invitee(String),
@@ -22,6 +26,7 @@ pub enum Caller {
         id: String,
         role: Role,
         minted: bool,
+        issuer: String,
     },
 }
 
@@ -31,7 +36,7 @@ impl Caller {
         let access = &method.access;
         let admitted = match &caller {
             Self::Operator => access.operator,
-            Self::Agent(_) => access.agent,
+            Self::Agent { .. } => access.agent,
             Self::Executor(_) => access.executor,
             Self::Invitee(_) => access.invite,
             Self::Member { role: Role::Auditor, .. } => access.auditor,
@@ -49,10 +54,11 @@ impl Caller {
         let mut actor = Actor::default();
         match self.clone() {
             Self::Operator => actor.operator = true,
-            Self::Agent(name) => actor.agent = name,
+            Self::Agent { name, minted } => (actor.agent, actor.operator) = (name, minted),
             Self::Executor(name) => actor.executor = name,
             Self::Invitee(id) => actor.member_id = id,
-            Self::Member { id, role, minted } => {
+            Self::Member { id, role, minted, issuer } => {
+                actor.issuer = issuer;
                 (actor.member_id, actor.role, actor.operator) = (id, role.into(), minted);
             }
         }
@@ -65,43 +71,60 @@ impl Caller {
 
     fn identify(config: &Config, credential: &Kind, now: Micros) -> Result<Self> {
         let dead = |message: &str| Refusal::new(Reason::BadCredential, message);
-        let holder = |digest: &[u8]| {
-            let holder = config.keys.get(digest).cloned();
-            holder.ok_or_else(|| dead("This key was replaced or revoked. Use the current one."))
+        let replaced = || dead("This key was replaced or revoked. Use the current one.");
+        let holder = |digest: &[u8]| config.keys.get(digest).cloned();
+        let member = |record: &MemberRecord, minted, issuer: &str| {
+            let (id, role) = (record.member.id.clone(), record.member.role());
+            Self::Member { id, role, minted, issuer: issuer.into() }
         };
         match credential {
             Kind::Operator(_) => Ok(Self::Operator),
             Kind::AgentKey(digest) => {
-                let name = holder(digest)?;
-                if config.agent(&name)?.agent.blocked {
-                    let message = format!("Agent {name} is blocked. An admin can unblock it.");
-                    return Err(Refusal::new(Reason::AgentBlocked, message));
-                }
-                Ok(Self::Agent(name))
+                Self::agent(config, holder(digest).ok_or_else(replaced)?, false)
             }
-            Kind::ExecutorKey(digest) => holder(digest).map(Self::Executor),
+            Kind::Agent(token) => {
+                let record = config
+                    .agents
+                    .get(&token.subject)
+                    .filter(|record| record.admission == token.admission);
+                Self::agent(config, record.ok_or_else(replaced)?.agent.name.clone(), token.minted)
+            }
+            Kind::ExecutorKey(digest) => holder(digest).map(Self::Executor).ok_or_else(replaced),
             Kind::Invite(digest) => holder(digest)
-                .ok()
                 .filter(|id| config.member(id).is_some_and(|record| now < record.invite_expiry))
                 .map(Self::Invitee)
                 .ok_or_else(|| {
                     dead("This invite was used, replaced or has expired. Ask an owner.")
                 }),
-            Kind::Member(token) => {
-                let record = config
-                    .member(&token.member_id)
-                    .filter(|record| record.admission == token.admission)
-                    .ok_or_else(|| dead("This token's member was removed. Ask an owner."))?;
-                let (id, role) = (token.member_id.clone(), record.member.role());
-                Ok(Self::Member { id, role, minted: token.minted })
-            }
+            Kind::Member(token) => config
+                .member(&token.subject)
+                .filter(|record| record.admission == token.admission)
+                .map(|record| member(record, token.minted, ""))
+                .ok_or_else(|| dead("This token's member was removed. Ask an owner.")),
+            Kind::Outside(token) => config
+                .member_by_email("email", &token.email)
+                .map(|record| member(record, false, &token.issuer))
+                .map_err(|_| {
+                    dead("This token's address is no member's in this workspace. Ask an owner.")
+                }),
         }
+    }
+
+    fn agent(config: &Config, name: String, minted: bool) -> Result<Self> {
+        if config.workspace.frozen {
+            let message = "The workspace is frozen. An admin can unfreeze it.";
+            return Err(Refusal::new(Reason::WorkspaceFrozen, message));
+        } else if config.agent(&name)?.agent.blocked {
+            let message = format!("Agent {name} is blocked. An admin can unblock it.");
+            return Err(Refusal::new(Reason::AgentBlocked, message));
+        }
+        Ok(Self::Agent { name, minted })
     }
 
     fn credential(&self) -> String {
         match self {
             Self::Operator => "the operator key".into(),
-            Self::Agent(_) => "an agent's key".into(),
+            Self::Agent { .. } => "an agent's key".into(),
             Self::Executor(_) => "an executor's key".into(),
             Self::Invitee(_) => "an invite".into(),
             Self::Member { role, .. } => {

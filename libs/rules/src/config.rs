@@ -7,7 +7,7 @@ use outlay_api::{
     Reason, Refusal, Result,
     time::{self, DAY, Micros},
     v1::{
-        Agent, Details, Entry, Executor, Member, Payee, Role,
+        Agent, Details, Entry, Executor, Grant, Member, Payee, Resolver, Role, Workspace,
         change::{Action, Subject},
     },
 };
@@ -26,6 +26,9 @@ pub struct Config {
     /// The sequence of the last change; 0 if the workspace does not exist.
     pub version: i64,
     pub policy: Policy,
+    pub(crate) workspace: Workspace,
+    /// The entry that last froze it. Spends from before it stay void.
+    pub(crate) last_freeze: i64,
     pub(crate) policy_source: String,
     pub(crate) policy_author: String,
     /// By id.
@@ -36,6 +39,12 @@ pub struct Config {
     pub(crate) executors: BTreeMap<String, ExecutorRecord>,
     /// By [`text::payee_key`].
     pub(crate) payees: BTreeMap<String, PayeeRecord>,
+    /// By id.
+    pub(crate) grants: BTreeMap<String, GrantRecord>,
+    /// The ids of each payee's grants, oldest first, by its key.
+    payee_grants: HashMap<String, Vec<String>>,
+    /// By tool, in lower case.
+    pub(crate) resolvers: BTreeMap<String, Resolver>,
     /// The name or id of the holder of each live key, by its digest.
     pub(crate) keys: HashMap<Vec<u8>, String>,
 }
@@ -43,7 +52,7 @@ pub struct Config {
 #[derive(Debug, Default)]
 pub(crate) struct MemberRecord {
     pub member: Member,
-    /// The entry that last brought them into the workspace.
+    /// The entry that last invited them. Whoever holds that invite was no member before it.
     pub admission: i64,
     pub invite_expiry: Micros,
     invite: Vec<u8>,
@@ -54,6 +63,8 @@ pub(crate) struct AgentRecord {
     pub agent: Agent,
     /// The entry that last blocked it. Spends from before it stay void.
     pub last_block: i64,
+    /// The entry that gave it its key. Tokens from before it are dead.
+    pub admission: i64,
     key: Vec<u8>,
 }
 
@@ -68,6 +79,12 @@ pub(crate) struct PayeeRecord {
     pub payee: Payee,
     /// The entry in which an admin last changed it.
     pub last_edit: i64,
+}
+
+#[derive(Debug)]
+pub(crate) struct GrantRecord {
+    pub grant: Grant,
+    sequence: i64,
 }
 
 impl Config {
@@ -86,14 +103,17 @@ impl Config {
             }
         };
         match change.subject.clone().ok_or_else(unreadable)? {
-            Subject::Workspace(_) => {}
+            Subject::Workspace(workspace) => {
+                if workspace.frozen {
+                    self.last_freeze = sequence;
+                }
+                self.workspace = workspace;
+            }
             Subject::Member(member) => {
                 let record = self.members.entry(member.id.clone()).or_default();
                 rekey(&mut record.invite, &member.id);
                 if !change.key_digest.is_empty() {
                     record.invite_expiry = entry.time.map_or(0, time::micros) + INVITE_LIFETIME;
-                }
-                if action == Action::Created {
                     record.admission = sequence;
                 }
                 self.emails.insert(details.email.clone(), member.id.clone());
@@ -104,6 +124,9 @@ impl Config {
                 rekey(&mut record.key, &agent.name);
                 if action == Action::Blocked {
                     record.last_block = sequence;
+                }
+                if !change.key_digest.is_empty() {
+                    record.admission = sequence;
                 }
                 record.agent = agent;
             }
@@ -118,6 +141,23 @@ impl Config {
                     record.last_edit = sequence;
                 }
                 record.payee = payee;
+            }
+            Subject::Grant(grant) => {
+                if action == Action::Created {
+                    self.payee_grants
+                        .entry(text::payee_key(&grant.payee))
+                        .or_default()
+                        .push(grant.id.clone());
+                }
+                self.grants.insert(grant.id.clone(), GrantRecord { grant, sequence });
+            }
+            Subject::Resolver(resolver) => {
+                let tool = resolver.tool.to_ascii_lowercase();
+                if resolver.removed {
+                    self.resolvers.remove(&tool)
+                } else {
+                    self.resolvers.insert(tool, resolver)
+                };
             }
             Subject::Policy(terms) => {
                 self.policy = Policy::compile(sequence, terms)?;
@@ -162,6 +202,34 @@ impl Config {
     pub(crate) fn payee(&self, name: &str) -> Option<&Payee> {
         let record = self.payees.get(&text::payee_key(name));
         record.map(|record| &record.payee).filter(|payee| !payee.removed)
+    }
+
+    /// The name of an agent that a filter asks for. A misspelt one is an error, not an empty list.
+    pub fn agent_filter(&self, name: &str) -> Result<String> {
+        if name.is_empty() { Ok(String::new()) } else { Ok(self.agent(name)?.agent.name.clone()) }
+    }
+
+    pub(crate) fn resolver(&self, tool: &str) -> Option<&Resolver> {
+        self.resolvers.values().find(|resolver| resolver.tool.eq_ignore_ascii_case(tool))
+    }
+
+    /// A payee's grants in force, each with its maker.
+    pub(crate) fn grants_in_force(&self, payee: &str, now: Micros) -> Vec<(&Grant, &Member)> {
+        let ids = self.payee_grants.get(&text::payee_key(payee)).into_iter().flatten();
+        let records = ids.filter_map(|id| self.grants.get(id));
+        records
+            .filter_map(|record| Some((&record.grant, self.maker_in_force(record, now)?)))
+            .collect()
+    }
+
+    /// A grant's maker, if it is in force. Like a card, it does not survive a freeze or their removal.
+    pub(crate) fn maker_in_force(&self, record: &GrantRecord, now: Micros) -> Option<&Member> {
+        let GrantRecord { grant, sequence } = record;
+        let maker = self.sponsor(&grant.member_id).filter(|maker| maker.admission < *sequence)?;
+        let lasts = !grant.revoked
+            && self.last_freeze < *sequence
+            && now < grant.expire_time.map_or(0, time::micros);
+        lasts.then_some(&maker.member)
     }
 
     pub(crate) fn has_executor_for(&self, tool: &str) -> bool {

@@ -2,10 +2,10 @@
 
 use outlay_api::{
     Refusal, Result, State,
-    internal::Row,
+    internal::{Findings, Row},
     time::{self, Micros},
     v1::{
-        Change, Details, Entry, Spend, Step, Usage,
+        Change, Details, Entry, Spend, Step,
         change::{Action, Subject},
         entry::Fact,
     },
@@ -98,6 +98,7 @@ pub fn payee(entry: &Entry) -> Option<String> {
     let name = match entry.fact.as_ref()? {
         Fact::Step(step) => &step.spend.as_ref()?.payee,
         Fact::Change(Change { subject: Some(Subject::Payee(payee)), .. }) => &payee.name,
+        Fact::Change(Change { subject: Some(Subject::Grant(grant)), .. }) => &grant.payee,
         Fact::Change(_) => return None,
     };
     Some(text::payee_key(name))
@@ -107,9 +108,9 @@ pub fn payee(entry: &Entry) -> Option<String> {
 pub fn may_withdraw(entry: &Entry) -> bool {
     change(entry).is_some_and(|change| {
         matches!(change.action(), Action::Updated | Action::Removed | Action::Blocked)
-            && matches!(
+            && !matches!(
                 change.subject,
-                Some(Subject::Member(_) | Subject::Agent(_) | Subject::Payee(_))
+                Some(Subject::Policy(_) | Subject::Executor(_) | Subject::Resolver(_))
             )
     })
 }
@@ -131,15 +132,19 @@ impl Touched {
     }
 }
 
-/// Writes into an entry what only the ledger knows: the time, and the cap that a request did not
-/// fit in. The ledger does so before it commits, and the author does the same to its own copy.
-pub fn stamp(entry: &mut Entry, time: Micros, over: Option<&Usage>) {
+/// Writes into an entry what only the ledger knows: the time, and its findings.
+/// The ledger does so before it commits, and the author does the same to its own copy.
+pub fn stamp(entry: &mut Entry, time: Micros, findings: &Findings) {
     let time = Some(time::timestamp(time));
     entry.time = time;
     let Some(Fact::Step(Step { spend: Some(spend), .. })) = &mut entry.fact else { return };
-    if let Some(cap) = over {
+    if let Some(cap) = &findings.cap {
         spend::deny(spend, spend::Denial::over_cap(cap.clone()));
+    } else if findings.declined_until != 0 {
+        spend::deny(spend, spend::Denial::recently_declined(findings.declined_until));
     }
+    spend.room.extend_from_slice(&findings.room);
+    spend.history.extend_from_slice(&findings.history);
     spend.create_time = spend.create_time.or(time);
     if spend.state() == State::Authorized {
         spend.authorize_time = spend.authorize_time.or(time);

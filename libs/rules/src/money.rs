@@ -55,6 +55,13 @@ pub fn currency(field: &str, text: &str) -> Result<String> {
     }
 }
 
+/// Reads a caller's sum, into the one spelling that is stored and compared.
+pub fn read(field: &str, sum: Option<&Money>) -> Result<Money> {
+    let sum =
+        sum.ok_or_else(|| Refusal::invalid(field, "it is missing; give a value and a currency"))?;
+    Ok(money(parse(field, &sum.value)?, currency("currency", &sum.currency)?))
+}
+
 /// Reads a sum as a policy file spells it: "5.00 USD".
 pub fn parse_with_currency(field: &str, text: &str) -> Result<Money> {
     let Some((value, code)) = text.trim().rsplit_once(char::is_whitespace) else {

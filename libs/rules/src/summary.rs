@@ -1,17 +1,18 @@
 //! An entry in words: what happened, and who allowed it.
 
 use outlay_api::{
-    Result, State,
+    Reason, Result, State,
     internal::Row,
+    time,
     v1::{
-        Actor, Change, Record, Role, Spend,
+        Actor, Change, Record, Spend,
         change::{Action, Subject},
         entry::Fact,
     },
     word,
 };
 
-use crate::{Config, entry, text::quoted};
+use crate::{Config, entry, text::quoted, window};
 
 pub fn record(config: &Config, row: &Row) -> Result<Record> {
     let (entry, details) = entry::open(row)?;
@@ -26,15 +27,16 @@ pub fn record(config: &Config, row: &Row) -> Result<Record> {
 }
 
 fn actor(config: &Config, actor: &Actor) -> String {
-    match actor {
+    let who = match actor {
         Actor { agent, .. } if !agent.is_empty() => format!("agent {agent}"),
         Actor { executor, .. } if !executor.is_empty() => format!("executor {executor}"),
-        Actor { member_id, operator, .. } if !member_id.is_empty() => {
-            let through = if *operator { " through the operator" } else { "" };
-            format!("{}{through}", config.email(member_id))
-        }
-        Actor { operator: true, .. } => "the operator".into(),
-        _ => "Outlay".into(),
+        Actor { member_id, .. } if !member_id.is_empty() => config.email(member_id),
+        _ => return if actor.operator { "the operator" } else { "Outlay" }.into(),
+    };
+    match actor {
+        Actor { operator: true, .. } => format!("{who} through the operator"),
+        Actor { issuer, .. } if !issuer.is_empty() => format!("{who} through {issuer}"),
+        _ => who,
     }
 }
 
@@ -45,13 +47,21 @@ fn spend(config: &Config, spend: &Spend) -> String {
         format!("{} ({})", config.email(&approval.member_id), word(approval.role().as_str_name()))
     });
     let approvers = approvers.collect::<Vec<_>>().join(" and ");
-    let how = if spend.self_paid { ", self-paid" } else { "" };
+    let mut how = String::from(if spend.self_paid { ", self-paid," } else { "," });
+    if spend.reason() == Reason::Overage {
+        how += &format!(" an overage: only {} was", spend.amount.clone().unwrap_or_default());
+    }
+    let grant = if spend.grant_id.is_empty() {
+        String::new()
+    } else {
+        format!(" under {}", spend.grant_id)
+    };
     match spend.state() {
         State::Authorized | State::Redeemed | State::Settled if approvers.is_empty() => {
-            format!("{what}{how}, allowed by policy version {}", spend.policy_version)
+            format!("{what}{how} allowed by policy version {}", spend.policy_version)
         }
         State::Authorized | State::Redeemed | State::Settled => {
-            format!("{what}{how}, allowed by {approvers}")
+            format!("{what}{how} allowed by {approvers}{grant}")
         }
         State::Pending if !approvers.is_empty() => {
             format!("{what}, approved so far by {approvers}")
@@ -63,13 +73,18 @@ fn spend(config: &Config, spend: &Spend) -> String {
 fn change(config: &Config, change: &Change) -> String {
     let with_tools = |tools: &[String]| format!(" with {}", tools.join(", "));
     let (subject, terms) = match &change.subject {
-        Some(Subject::Workspace(name)) => (format!("workspace {}", quoted(name)), String::new()),
+        Some(Subject::Workspace(workspace)) => {
+            (format!("workspace {}", quoted(&workspace.name)), String::new())
+        }
         Some(Subject::Member(member)) => {
-            let role: Role = member.role();
-            (
-                format!("member {}", config.email(&member.id)),
-                format!(" as {}", word(role.as_str_name())),
-            )
+            let mut terms = format!(" as {}", word(member.role().as_str_name()));
+            if !member.tools.is_empty() {
+                terms += &with_tools(&member.tools);
+            }
+            terms.extend(
+                member.approval_limits.iter().map(|limit| format!(", approving up to {limit}")),
+            );
+            (format!("member {}", config.email(&member.id)), terms)
         }
         Some(Subject::Agent(agent)) => (format!("agent {}", agent.name), with_tools(&agent.tools)),
         Some(Subject::Executor(executor)) => {
@@ -84,11 +99,32 @@ fn change(config: &Config, change: &Change) -> String {
             let (caps, rules) = (policy.caps.len(), policy.review_rules.len());
             ("the policy".into(), format!(" (caps: {caps}, review rules: {rules})"))
         }
+        Some(Subject::Grant(grant)) => {
+            let (limit, end) = (
+                grant.limit.clone().unwrap_or_default(),
+                grant.expire_time.map_or(0, time::micros),
+            );
+            (
+                format!("grant {}", grant.id),
+                format!(" of {limit} to {} until {}", quoted(&grant.payee), window::spoken(end)),
+            )
+        }
+        Some(Subject::Resolver(resolver)) => {
+            (format!("the resolver of {}", resolver.tool), format!(" at {}", quoted(&resolver.url)))
+        }
         None => Default::default(),
     };
     match change.action() {
         Action::Created | Action::Updated => {
             format!("{} {subject}{terms}", word(change.action().as_str_name()))
+        }
+        Action::Blocked | Action::Unblocked
+            if matches!(change.subject, Some(Subject::Workspace(_))) =>
+        {
+            format!(
+                "{} {subject}",
+                if change.action() == Action::Blocked { "froze" } else { "unfroze" }
+            )
         }
         Action::Joined => format!("{subject} signed in"),
         Action::KeyRotated => format!("replaced the key of {subject}"),

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use foldhash::HashMap;
 use outlay_api::{
     Refusal, Result, State,
-    internal::{Counter, Snapshot},
+    internal::{Condition, Counter, Snapshot},
     time::{self, Micros},
     v1::{Spend, Step, Usage},
 };
@@ -192,6 +192,20 @@ impl Totals {
             }
         }
         Ok(judgement)
+    }
+
+    /// How full each of a spend's running caps is.
+    pub(crate) fn room(&self, spend: &Spend) -> Result<Vec<Usage>> {
+        let charges = self.policy.running_charges(spend, self.time)?;
+        charges
+            .iter()
+            .map(|charge| charge.usage(self.tally(charge.meter.id, &charge.subject), self.time))
+            .collect()
+    }
+
+    pub fn bears_out(&self, condition: &Condition) -> bool {
+        (self.tally(condition.meter, &condition.subject).total() <= condition.most.into())
+            == condition.within
     }
 
     fn count(&mut self, step: &Step, sign: i128) -> Result<()> {

@@ -9,4 +9,4 @@ pub mod telemetry;
 
 pub use clock::Clock;
 pub use link::Link;
-pub use router::{Context, Router, Service};
+pub use router::{Context, Page, Router, Service};

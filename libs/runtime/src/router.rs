@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use futures_util::{FutureExt, future::BoxFuture};
 use outlay_api::{
     Method, PUBLIC_METHODS, Refusal, Result, Rpc, WorkspaceId,
-    internal::{Call, credential::Kind},
+    internal::{Call, StreamPage, credential::Kind},
 };
 use prost::Message;
 use tokio::sync::Semaphore;
@@ -30,6 +30,12 @@ pub struct Context {
     pub method: Method,
 }
 
+/// Some of a stream's messages, and the request for those after them.
+pub struct Page<R: Rpc> {
+    pub messages: Vec<R::Response>,
+    pub next: Option<R>,
+}
+
 type Handler = Box<dyn Fn(Call) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>;
 
 pub struct Router<S> {
@@ -47,11 +53,38 @@ impl<S: Send + Sync + 'static> Router<S> {
 
     /// Serves the method whose request is `R`.
     pub fn on<R: Rpc, F>(
-        mut self,
+        self,
         handle: impl Fn(Arc<S>, Context, R) -> F + Copy + Send + Sync + 'static,
     ) -> Self
     where
         F: Future<Output = Result<R::Response>> + Send + 'static,
+    {
+        self.add(handle, |response| response.encode_to_vec())
+    }
+
+    /// Serves a streaming method, a page at a time.
+    pub fn on_stream<R: Rpc, F>(
+        self,
+        handle: impl Fn(Arc<S>, Context, R) -> F + Copy + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Page<R>>> + Send + 'static,
+    {
+        self.add(handle, |page| {
+            let messages =
+                page.messages.iter().map(|message| message.encode_to_vec().into()).collect();
+            StreamPage { messages, next: page.next.map(|next| next.encode_to_vec().into()) }
+                .encode_to_vec()
+        })
+    }
+
+    fn add<R: Rpc, T: 'static, F>(
+        mut self,
+        handle: impl Fn(Arc<S>, Context, R) -> F + Copy + Send + Sync + 'static,
+        encode: fn(T) -> Vec<u8>,
+    ) -> Self
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
     {
         let (name, state, in_flight) =
             (self.name, Arc::clone(&self.state), Arc::clone(&self.in_flight));
@@ -67,7 +100,7 @@ impl<S: Send + Sync + 'static> Router<S> {
                 let credential = call.credential.and_then(|credential| credential.kind);
                 let context =
                     Context { workspace: WorkspaceId(call.workspace), credential, method };
-                Ok(handle(state, context, request).await?.encode_to_vec().into())
+                Ok(encode(handle(state, context, request).await?).into())
             };
             serving.instrument(span).boxed()
         };

@@ -22,6 +22,7 @@ use tonic::{
     transport::{Server, server::TcpIncoming},
 };
 use tonic_health::ServingStatus;
+use tonic_reflection::server::Builder as Reflection;
 use tower::ServiceExt;
 
 use crate::Service;
@@ -32,11 +33,11 @@ pub const DEADLINE: Duration = Duration::from_secs(10);
 pub(crate) const WINDOW_BYTES: u32 = 4 * 1024 * 1024;
 const STREAMS_MAX: u32 = 1024;
 
-/// Serves `front` until `stop`. Paths under `/grpc.` go to gRPC's own services: health, and those in
-/// `standard`.
+/// Serves `front` until `stop`. Paths under `/grpc.` go to gRPC's own services: health, and
+/// reflection, which also describes `descriptors`.
 pub async fn port<F>(
     listener: TcpListener,
-    standard: Routes,
+    descriptors: &'static [u8],
     front: impl Fn(Request<Body>) -> F + Clone + Send + 'static,
     stop: CancellationToken,
 ) -> anyhow::Result<()>
@@ -44,7 +45,20 @@ where
     F: Future<Output = Response<Body>> + Send + 'static,
 {
     let (health, health_service) = tonic_health::server::health_reporter();
-    let standard = standard.add_service(health_service).prepare();
+    let reflection = || {
+        // The error model's messages are there so that a client can decode a refusal's reason.
+        let sets = [
+            descriptors,
+            tonic_health::pb::FILE_DESCRIPTOR_SET,
+            tonic_types::pb::FILE_DESCRIPTOR_SET,
+        ];
+        sets.into_iter()
+            .fold(Reflection::configure(), Reflection::register_encoded_file_descriptor_set)
+    };
+    let standard = Routes::new(health_service)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
+        .prepare();
     let service = tower::service_fn(move |request: Request<Body>| {
         if request.uri().path().starts_with("/grpc.") {
             standard.clone().oneshot(request).boxed()
@@ -93,7 +107,7 @@ pub async fn internal(
             response
         }
     };
-    port(listener, Routes::default(), front, stop).await
+    port(listener, &[], front, stop).await
 }
 
 /// The credential in an `authorization` header.

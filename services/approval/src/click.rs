@@ -13,8 +13,9 @@ use tokio::time::Instant;
 
 use crate::Parts;
 
-/// Short, so that a crash in mid-click cannot burn an approval. The ledger confirms single use.
-const LEASE_LIFETIME: Duration = Duration::from_secs(3);
+/// Longer than a resolver may take, and short, so that a crash in mid-click cannot burn an approval. The
+/// ledger confirms single use.
+const LEASE_LIFETIME: Duration = Duration::from_secs(4);
 const LEASE_WAIT: Duration = Duration::from_secs(5);
 const LEASE_POLL_MAX: Duration = Duration::from_millis(30);
 
@@ -23,8 +24,8 @@ pub async fn approve(
     call: Context,
     request: ApproveSpendRequest,
 ) -> Result<Spend> {
-    let ApproveSpendRequest { id, preview, note } = request;
-    click(&parts, call, VoteRequest { id, approve: true, preview, note }).await
+    let ApproveSpendRequest { id, preview, note, card_digest } = request;
+    click(&parts, call, VoteRequest { id, approve: true, preview, note, card_digest }).await
 }
 
 pub async fn decline(
@@ -33,7 +34,7 @@ pub async fn decline(
     request: DeclineSpendRequest,
 ) -> Result<Spend> {
     let DeclineSpendRequest { id, note } = request;
-    click(&parts, call, VoteRequest { id, approve: false, preview: String::new(), note }).await
+    click(&parts, call, VoteRequest { id, approve: false, note, ..VoteRequest::default() }).await
 }
 
 async fn click(parts: &Parts, call: Context, vote: VoteRequest) -> Result<Spend> {

@@ -1,4 +1,4 @@
-//! Tokens for members.
+//! Tokens for members and agents.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ pub async fn mint_token(
         (WorkspaceId::NONE, id) => id.parse()?,
         (own, _) => own,
     };
-    let find = FindIdentityRequest { email: request.email };
+    let find = FindIdentityRequest { email: request.email, agent: request.agent };
     let identity = parts.policy.relay(Context { workspace, ..call }, &find).await?;
     let lifetime = match Micros::from(request.lifetime_seconds) * SECOND {
         0 => MINTED_LIFETIME_DEFAULT,
@@ -48,12 +48,15 @@ fn session(
     identity: Identity,
     lifetime: Micros,
 ) -> Result<Session> {
+    let holder = identity.credential.and_then(|credential| credential.kind);
+    let holder = holder.ok_or_else(|| Refusal::internal("an identity names no one"))?;
     let now = parts.clock.now();
     let end = (now + lifetime) / SECOND * SECOND;
     Ok(Session {
-        token: parts.keys.sign_token(workspace, identity.member.unwrap_or_default(), now..end)?,
+        token: parts.keys.sign_token(workspace, holder, now..end)?,
         expire_time: Some(time::timestamp(end)),
         workspace_id: workspace.to_string(),
         email: identity.email,
+        agent: identity.agent,
     })
 }

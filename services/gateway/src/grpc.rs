@@ -1,8 +1,8 @@
 //! gRPC. Messages pass through as bytes: only the service that acts on one decodes it.
 
 use bytes::{Buf, BufMut, Bytes};
+use futures_util::TryStreamExt;
 use http::{Request, Response};
-use outlay_api::Result;
 use tonic::{
     Status,
     body::Body,
@@ -10,26 +10,33 @@ use tonic::{
     server::Grpc,
 };
 
-use crate::{Admitted, REQUEST_BYTES_MAX};
+use crate::{Call, REQUEST_BYTES_MAX};
 
 /// Fits an ordinary spend. The default would allocate 8 KiB twice for each call.
 const BUFFER_BYTES: usize = 1024;
 const YIELD_BYTES: usize = 32 * 1024;
 
-pub async fn handle(
-    admitted: Option<Result<Admitted<'_>>>,
-    request: Request<Body>,
-) -> Response<Body> {
-    let mut admitted = admitted;
+pub async fn handle(mut call: Option<Call>, request: Request<Body>) -> Response<Body> {
+    let mut grpc = Grpc::new(Opaque).max_decoding_message_size(REQUEST_BYTES_MAX);
+    let is_stream = call.as_ref().is_some_and(|call| call.method.is_stream);
+    let mut take =
+        || call.take().ok_or_else(|| Status::unimplemented("Outlay has no such method."));
+    if is_stream {
+        let stream = tower::service_fn(|request: tonic::Request<Bytes>| {
+            let call = take();
+            async {
+                Ok(tonic::Response::new(
+                    call?.stream(request.into_inner()).await?.map_err(Status::from),
+                ))
+            }
+        });
+        return Box::pin(grpc.server_streaming(stream, request)).await;
+    }
     let forward = tower::service_fn(|request: tonic::Request<Bytes>| {
-        let admitted = admitted.take();
-        async {
-            let admitted =
-                admitted.ok_or_else(|| Status::unimplemented("Outlay has no such method."))?;
-            Ok(tonic::Response::new(admitted?.forward(request.into_inner()).await?))
-        }
+        let call = take();
+        async { Ok(tonic::Response::new(call?.forward(request.into_inner()).await?)) }
     });
-    Grpc::new(Opaque).max_decoding_message_size(REQUEST_BYTES_MAX).unary(forward, request).await
+    grpc.unary(forward, request).await
 }
 
 struct Opaque;

@@ -1,14 +1,20 @@
 //! The same API as JSON over HTTP, as Connect's unary calls have it: POST to the method's path.
+//! A stream comes as one object a line.
 
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
 use http::{
     HeaderValue, Request, Response, StatusCode,
     header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
 };
-use http_body_util::{BodyExt, Limited};
+use http_body::Frame;
+use http_body_util::{BodyExt, Limited, StreamBody};
 use outlay_api::{Reason, Refusal, Result, json};
-use tonic::{Code, body::Body};
+use tonic::body::Body;
 
-use crate::{Admitted, REQUEST_BYTES_MAX};
+use crate::{Call, REQUEST_BYTES_MAX};
 
 const JSON: &str = "application/json";
 /// The same for every id, real or not: a link is no credential, and fetching it changes nothing.
@@ -16,18 +22,19 @@ const CARD_PAGE: &str = "A payment may be waiting for your approval in Outlay.\n
     To see it, run `outlay approval list`. Then run `outlay approval approve ID` or \
     `outlay approval decline ID`.\n";
 
-pub async fn handle(
-    admitted: Option<Result<Admitted<'_>>>,
-    request: Request<Body>,
-) -> Response<Body> {
-    let Some(admitted) = admitted else {
+pub async fn handle(call: Option<Call>, request: Request<Body>) -> Response<Body> {
+    let Some(call) = call else {
         if request.uri().path().split('/').nth(1) == Some("confirm") {
-            return respond(StatusCode::OK, "text/plain; charset=utf-8", CARD_PAGE.into());
+            return respond(
+                StatusCode::OK,
+                "text/plain; charset=utf-8",
+                Body::new(CARD_PAGE.to_owned()),
+            );
         }
         let message = "Outlay has no such method. A path is like /outlay.v1.SpendService/GetSpend.";
         return refuse(None, &Refusal::new(Reason::NotFound, message));
     };
-    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let content_type = call.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let media_type = content_type.and_then(|value| value.split(';').next()).unwrap_or_default();
     if request.method() != http::Method::POST {
         return refuse(
@@ -38,41 +45,38 @@ pub async fn handle(
         let refusal = Refusal::invalid("content-type", "send application/json, or use gRPC");
         return refuse(Some(StatusCode::UNSUPPORTED_MEDIA_TYPE), &refusal);
     }
-    match call(admitted, request.into_body()).await {
-        Ok(body) => respond(StatusCode::OK, JSON, body),
-        Err(refusal) => refuse(None, &refusal),
-    }
+    answer(call, request.into_body()).await.unwrap_or_else(|refusal| refuse(None, &refusal))
 }
 
-async fn call(admitted: Result<Admitted<'_>>, body: Body) -> Result<String> {
-    let admitted = admitted?;
-    let method = admitted.context.method;
-    let body = Limited::new(body, REQUEST_BYTES_MAX).collect().await.map_err(|error| {
+async fn answer(call: Call, body: Body) -> Result<Response<Body>> {
+    let method = call.method;
+    let body = Limited::new(body, REQUEST_BYTES_MAX).collect().await;
+    let body = body.map_err(|error| {
         Refusal::invalid("body", format!("{error}; send all of it, and at most 1 MiB"))
     })?;
-    let request = json::read_request(&method, &body.to_bytes())?;
-    json::write_response(&method, &admitted.forward(request.into()).await?)
+    let request = json::read_request(&method, &body.to_bytes())?.into();
+    if !method.is_stream {
+        return Ok(respond(
+            StatusCode::OK,
+            JSON,
+            Body::new(json::write_response(&method, &call.forward(request).await?)?),
+        ));
+    }
+    let lines = call.stream(request).await?.map(move |message| {
+        let line = message.and_then(|message| json::write_response(&method, &message));
+        let line = line.unwrap_or_else(|refusal| json::write_refusal(&refusal).to_string());
+        Ok::<_, Infallible>(Frame::data(Bytes::from(line + "\n")))
+    });
+    Ok(respond(StatusCode::OK, "application/x-ndjson", Body::new(StreamBody::new(lines))))
 }
 
 fn refuse(status: Option<StatusCode>, refusal: &Refusal) -> Response<Body> {
-    let (code, usual) = match refusal.code() {
-        Code::InvalidArgument => ("invalid_argument", StatusCode::BAD_REQUEST),
-        Code::FailedPrecondition => ("failed_precondition", StatusCode::BAD_REQUEST),
-        Code::Unauthenticated => ("unauthenticated", StatusCode::UNAUTHORIZED),
-        Code::PermissionDenied => ("permission_denied", StatusCode::FORBIDDEN),
-        Code::NotFound => ("not_found", StatusCode::NOT_FOUND),
-        Code::AlreadyExists => ("already_exists", StatusCode::CONFLICT),
-        Code::Aborted => ("aborted", StatusCode::CONFLICT),
-        Code::Unavailable => ("unavailable", StatusCode::SERVICE_UNAVAILABLE),
-        _ => ("internal", StatusCode::INTERNAL_SERVER_ERROR),
-    };
-    let (reason, message) = (refusal.reason().as_str_name(), &refusal.message);
-    let body = serde_json::json!({ "code": code, "reason": reason, "message": message });
-    respond(status.unwrap_or(usual), JSON, body.to_string())
+    let status = status.unwrap_or(json::status(refusal).1);
+    respond(status, JSON, Body::new(json::write_refusal(refusal).to_string()))
 }
 
-fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response<Body> {
-    let mut response = Response::new(Body::new(body));
+fn respond(status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
     *response.status_mut() = status;
     let headers = [
         (CONTENT_TYPE, content_type),

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 
 use foldhash::HashSet;
 use outlay_api::{
-    Refusal, Result, SpendId, WorkspaceId,
+    Refusal, Result, SpendId, State, WorkspaceId,
     internal::{
-        AppendRequest, AppendResponse, Counter, Draft, ReadTotalsResponse, Snapshot, Verdict,
-        append_response::Outcome,
+        AppendRequest, AppendResponse, Counter, Draft, Findings, ReadTotalsResponse, Snapshot,
+        Verdict, append_response::Outcome,
     },
-    v1::{Entry, Step, Usage, change::Subject},
+    v1::{Entry, Step, change::Subject},
 };
 use outlay_rules::{
-    Totals,
+    History, Totals,
     entry::{self, Touched},
 };
 use prost::Message;
@@ -32,6 +32,9 @@ pub struct Book {
     pub workspace: WorkspaceId,
     pub head: Head,
     pub totals: Totals,
+    pub history: History,
+    /// The stored entries do not hash to the head. They can be read, and nothing is added to them.
+    pub is_damaged: bool,
     /// What each change after `recent_since` touched.
     pub recent: VecDeque<(i64, Touched)>,
     pub recent_since: i64,
@@ -49,7 +52,17 @@ pub struct Staged {
 
 impl Book {
     pub fn new(workspace: WorkspaceId, head: Head, totals: Totals, version: i64) -> Self {
-        Self { workspace, head, totals, recent: VecDeque::new(), recent_since: version, unsaved: 0 }
+        let history = History::default();
+        Self {
+            workspace,
+            head,
+            totals,
+            history,
+            is_damaged: false,
+            recent: VecDeque::new(),
+            recent_since: version,
+            unsaved: 0,
+        }
     }
 
     /// Whether the totals are those of the policy in force.
@@ -58,10 +71,8 @@ impl Book {
     }
 
     pub fn read(&self, counters: &[Counter]) -> ReadTotalsResponse {
-        let filled = |Counter { meter, subject, .. }: &Counter| {
-            self.totals.tally(*meter, subject).counter(*meter, subject.clone())
-        };
-        let counters = counters.iter().map(filled).collect();
+        let counters =
+            counters.iter().map(|counter| self.counter(counter.meter, &counter.subject)).collect();
         ReadTotalsResponse { counters, time: self.totals.time(), version: self.head.version }
     }
 
@@ -80,6 +91,11 @@ impl Book {
         let time = staged.head.time;
         let mut response =
             AppendResponse { time, version: staged.head.version, ..AppendResponse::default() };
+        if self.is_damaged {
+            response.set_outcome(Outcome::Refused);
+            let cause = format!("the entries of {} do not hash to its head", self.workspace);
+            return Ok(AppendResponse { refusal: Some(Refusal::internal(cause)), ..response });
+        }
         let key = step_key(request)?;
         if key.is_some_and(|key| taken.contains(&key)) {
             response.set_outcome(Outcome::Taken);
@@ -91,6 +107,16 @@ impl Book {
             response.set_outcome(Outcome::Stale);
             return Ok(response);
         }
+        if !request.conditions.iter().all(|condition| self.totals.bears_out(condition)) {
+            response.set_outcome(Outcome::Stale);
+            response.readings = request
+                .conditions
+                .iter()
+                .map(|condition| self.counter(condition.meter, &condition.subject))
+                .collect();
+            return Ok(response);
+        }
+        let mut findings = Findings::default();
         if let Some(step) =
             first_step(request).filter(|_| request.verdict() != Verdict::Unspecified)
         {
@@ -102,23 +128,28 @@ impl Book {
                 response.totals = judgement.totals;
                 return Ok(response);
             }
-            response.cap = judgement.over;
+            match self.history.examine(&self.totals, &staged.steps, step, judgement.over)? {
+                Ok(found) => findings = found,
+                Err(refusal) => {
+                    response.set_outcome(Outcome::Refused);
+                    return Ok(AppendResponse { refusal: Some(refusal), ..response });
+                }
+            }
         }
 
-        // A request over a cap is recorded as denied. A click over one leaves the card as it was.
-        let refused_click = response.cap.is_some() && key.is_some_and(|(_, number)| number > 1);
-        if !request.dry_run && !refused_click {
+        if !request.dry_run {
             for draft in &request.drafts {
-                self.add(staged, draft, key, response.cap.as_ref())?;
+                self.add(staged, draft, key, &findings)?;
             }
             taken.extend(key);
         }
+        response.findings = Some(findings);
         response.set_outcome(Outcome::Confirmed);
         response.version = staged.head.version;
         Ok(response)
     }
 
-    pub fn commit(&mut self, staged: Staged) {
+    pub fn commit(&mut self, staged: Staged) -> Result<()> {
         if !staged.rows.is_empty() {
             self.head = staged.head;
             self.unsaved += staged.rows.len();
@@ -127,6 +158,7 @@ impl Book {
                 .into_iter()
                 .for_each(|(sequence, touched)| self.remember(sequence, touched));
         }
+        staged.steps.iter().try_for_each(|step| self.history.add(step, self.head.time))
     }
 
     pub fn abandon(&mut self, staged: &Staged) -> Result<()> {
@@ -144,12 +176,17 @@ impl Book {
 
     /// A snapshot to write, once writing one is cheaper than replaying what it would save.
     pub fn take_snapshot(&mut self) -> Option<Snapshot> {
-        if self.unsaved < SNAPSHOT_ENTRIES_MIN.max(4 * self.totals.counters()) {
+        let size = self.totals.counters() + self.history.size();
+        if self.is_damaged || self.unsaved < SNAPSHOT_ENTRIES_MIN.max(4 * size) {
             return None;
         }
         self.unsaved = 0;
         let (sequence, hash) = (self.head.sequence, self.head.hash.clone().into());
-        Some(Snapshot { sequence, hash, ..self.totals.snapshot() })
+        Some(self.history.save_into(Snapshot { sequence, hash, ..self.totals.snapshot() }))
+    }
+
+    fn counter(&self, meter: u64, subject: &str) -> Counter {
+        self.totals.tally(meter, subject).counter(meter, subject.into())
     }
 
     fn is_stale(&self, staged: &Staged, request: &AppendRequest) -> bool {
@@ -165,7 +202,7 @@ impl Book {
         staged: &mut Staged,
         draft: &Draft,
         key: Option<StepKey>,
-        over: Option<&Usage>,
+        findings: &Findings,
     ) -> Result<()> {
         let head = &mut staged.head;
         head.sequence += 1;
@@ -175,7 +212,7 @@ impl Book {
             details_digest: entry::details_digest(&draft.details).into(),
             ..draft.entry.clone().unwrap_or_default()
         };
-        entry::stamp(&mut entry, head.time, over);
+        entry::stamp(&mut entry, head.time, findings);
         let mut row = NewRow {
             sequence: head.sequence,
             step: None,
@@ -184,6 +221,7 @@ impl Book {
             spend: None,
             entry: entry.encode_to_vec(),
             details: draft.details.clone(),
+            ticket: None,
         };
         head.hash = chain(&head.hash, &row.entry);
 
@@ -198,6 +236,9 @@ impl Book {
             let spend = entry::spend(&step)?;
             (row.spend, row.step) = key.map(|(spend, number)| (spend.0, number)).unzip();
             (row.state, row.due) = (Some(spend.state.into()), entry::due(spend));
+            // A request that the findings turned into a denial must not keep its ticket.
+            let keeps_ticket = !draft.ticket.is_empty() && spend.state() != State::Denied;
+            row.ticket = keeps_ticket.then(|| draft.ticket.clone());
             self.totals.add(&step)?;
             staged.steps.push(step);
         }

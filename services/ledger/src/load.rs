@@ -9,7 +9,7 @@ use outlay_api::{
     v1::{Entry, change::Subject},
 };
 use outlay_rules::{
-    Totals,
+    History, Totals,
     entry::{self, Touched},
     policy::Policy,
 };
@@ -40,8 +40,8 @@ pub async fn load(store: &Store, workspace: WorkspaceId, known: Option<Book>) ->
         tracing::error!(%workspace, "the stored ledger does not continue the one seen before");
     }
     let mut book =
-        Book::new(workspace, head.clone(), Totals::new(Arc::default(), head.time)?, head.version);
-    follow(store, &mut book, &policy, &head).await?;
+        Book::new(workspace, Head::default(), Totals::new(Arc::default(), 0)?, head.version);
+    book.is_damaged = !follow(store, &mut book, &policy, &head).await?;
     Ok(book)
 }
 
@@ -51,11 +51,12 @@ fn restore(
     policy: &Arc<Policy>,
     head: &Head,
 ) -> Option<Book> {
-    let snapshot = Snapshot::decode(bytes).ok()?;
+    let mut snapshot = Snapshot::decode(bytes).ok()?;
+    let history = History::take_from(&mut snapshot);
     let saved =
         Head { sequence: snapshot.sequence, hash: snapshot.hash.to_vec(), ..Head::default() };
     let totals = Totals::restore(Arc::clone(policy), snapshot).ok()?;
-    Some(Book::new(workspace, saved, totals, head.version))
+    Some(Book { history, ..Book::new(workspace, saved, totals, head.version) })
 }
 
 /// Returns whether the book's ledger is the start of the stored one.
@@ -79,9 +80,10 @@ async fn follow(store: &Store, book: &mut Book, policy: &Arc<Policy>, head: &Hea
     let mut hash = book.head.hash.clone();
     let replayed = visit(store, workspace, reached + 1..=head.sequence, |entry, bytes| {
         hash = chain(&hash, bytes);
-        book.totals.advance(entry.time.map_or(0, time::micros))?;
+        let time = entry.time.map_or(0, time::micros);
+        book.totals.advance(time)?;
         match entry::step(entry) {
-            Some(step) => book.totals.add(step)?,
+            Some(step) => book.totals.add(step).and(book.history.add(step, time))?,
             None => book.remember(entry.sequence, Touched::by(entry)),
         }
         Ok(())

@@ -7,7 +7,7 @@ use outlay_api::{
     internal::{
         ListDueRequest, ListDueResponse, ReadChangesRequest, ReadSpendRequest, Row, Rows,
         ScanEntriesRequest, ScanEntriesResponse, ScanOpenRequest, ScanSpendsRequest,
-        ScanSpendsResponse,
+        ScanSpendsResponse, ScanVotesRequest,
     },
     time::{self, Micros},
     v1::Spend,
@@ -154,6 +154,23 @@ pub async fn open_spends(
 ) -> Result<Rows> {
     let after = (request.after_due, request.after_sequence);
     ledger.store.open_steps(call.workspace, after, request.due_by, SCAN_CHUNK).await.map(rows)
+}
+
+pub async fn votes(
+    ledger: Arc<Ledger>,
+    call: Context,
+    request: ScanVotesRequest,
+) -> Result<ScanEntriesResponse> {
+    let (store, workspace) = (&ledger.store, call.workspace);
+    let first =
+        store.first_at(workspace, request.since, store.head(workspace).await?.sequence).await?;
+    let placed = store.votes(workspace, request.after.max(first - 1)).await?;
+    let reached = placed.last().map(|&(sequence, _)| sequence);
+    Ok(ScanEntriesResponse {
+        rows: rows(placed).rows,
+        reached: reached.unwrap_or_default(),
+        more: reached.is_some(),
+    })
 }
 
 /// Also moves each head's `due` past the spends that have closed, so that none is looked at twice.

@@ -203,9 +203,11 @@ impl Turn {
         }
         match fate {
             Fate::Confirmed => {
-                book.commit(prepared.staged);
-                self.standing =
-                    if book.is_counted() { Standing::Current } else { Standing::Unloaded };
+                if book.commit(prepared.staged).is_err() {
+                    self.book = None;
+                }
+                let is_current = self.book.as_ref().is_some_and(Book::is_counted);
+                self.standing = if is_current { Standing::Current } else { Standing::Unloaded };
                 self.met_repeat =
                     prepared.appends.iter().any(|response| response.outcome() == Outcome::Taken);
                 let (mut reads, mut appends) =

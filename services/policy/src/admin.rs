@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use outlay_api::{Result, WorkspaceId, internal::AcceptInviteRequest, time::Micros, v1::*};
+use outlay_api::{
+    Refusal, Result, WorkspaceId, internal::AcceptInviteRequest, time::Micros, v1::*,
+};
 use outlay_keys::Holder;
 use outlay_rules::{
     Caller, Config, Proposal,
-    admin::{Edit, agents, executors, members, payees, policy},
+    admin::{Edit, agents, executors, grants, members, payees, policy, resolvers, workspaces},
 };
 use outlay_runtime::{Context, Router};
 
@@ -43,7 +45,14 @@ macro_rules! edit_with_key {
 pub fn routes(router: Router<Author>) -> Router<Author> {
     router
         .on(create_workspace)
+        .on(edit!(FreezeWorkspaceRequest, |config, caller, _| Ok(workspaces::set_frozen(
+            config, caller, true
+        ))))
+        .on(edit!(UnfreezeWorkspaceRequest, |config, caller, _| Ok(workspaces::set_frozen(
+            config, caller, false
+        ))))
         .on(add_member)
+        .on(edit!(SetMemberLimitsRequest, members::set_limits))
         .on(edit!(AcceptInviteRequest, |config, caller, _| members::join(config, caller)))
         .on(edit!(SetMemberRoleRequest, members::set_role))
         .on(edit!(RemoveMemberRequest, members::remove))
@@ -79,6 +88,10 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
         .on(edit!(SetPayeeRequest, payees::set))
         .on(edit!(RemovePayeeRequest, payees::remove))
         .on(apply_policy)
+        .on(create_grant)
+        .on(edit!(RevokeGrantRequest, grants::revoke))
+        .on(set_resolver)
+        .on(edit!(RemoveResolverRequest, resolvers::remove))
 }
 
 fn agent_key(agent: Agent, key: String) -> AgentKey {
@@ -100,9 +113,7 @@ async fn create_workspace(
     }
     let (invitation, invite) = author.invite(call.workspace);
     author
-        .edit(&call, |config, caller, _| {
-            members::create_workspace(config, caller, &request, &invitation)
-        })
+        .edit(&call, |config, caller, _| workspaces::create(config, caller, &request, &invitation))
         .await?;
     Ok(CreateWorkspaceResponse { id: call.workspace.to_string(), invite })
 }
@@ -130,6 +141,43 @@ async fn apply_policy(
     Ok(PolicyVersion { version: written.unwrap_or(applied.version), ..applied })
 }
 
+async fn create_grant(
+    author: Arc<Author>,
+    call: Context,
+    request: CreateGrantRequest,
+) -> Result<Grant> {
+    let id = random_id("grt");
+    Ok(author
+        .edit(&call, |config, caller, now| grants::create(config, caller, &request, &id, now))
+        .await?
+        .0)
+}
+
+async fn set_resolver(
+    author: Arc<Author>,
+    call: Context,
+    request: SetResolverRequest,
+) -> Result<ResolverSecret> {
+    let secret_id = random_id("sec");
+    let set = |config: &Config, caller: &Caller, _| {
+        author
+            .parts
+            .egress
+            .check(&request.url)
+            .map_err(|problem| Refusal::invalid("url", problem))?;
+        resolvers::set(config, caller, &request, &secret_id)
+    };
+    let resolver = Some(author.edit(&call, set).await?.0);
+    Ok(ResolverSecret {
+        resolver,
+        secret: author.parts.keys.signing_secret(call.workspace, &secret_id).expose(),
+    })
+}
+
+fn random_id(prefix: &str) -> String {
+    format!("{prefix}_{:016x}", rand::random::<u64>())
+}
+
 impl Author {
     /// Commits what `rule` makes of the configuration in force. Returns its answer, and the new
     /// version if it wrote anything.
@@ -152,12 +200,14 @@ impl Author {
             if proposal.drafts.is_empty() {
                 return Ok((answer, None));
             }
-            if let Proposed::Confirmed(confirmed) =
-                self.propose(&workspace, proposal, &mut attempts).await?
-            {
-                drop(turn);
-                self.withdraw_after(&workspace, &confirmed.drafts).await;
-                return Ok((answer, Some(confirmed.version)));
+            match self.propose(&workspace, proposal, &mut attempts).await? {
+                Proposed::Confirmed(confirmed) => {
+                    drop(turn);
+                    self.withdraw_after(&workspace, &confirmed.entries).await;
+                    return Ok((answer, Some(confirmed.version)));
+                }
+                Proposed::Refused(refusal) => return Err(refusal),
+                Proposed::Stale | Proposed::Taken => {}
             }
             if turn.is_none() {
                 turn = Some(workspace.editing.lock().await);
@@ -167,7 +217,6 @@ impl Author {
 
     fn invite(&self, workspace: WorkspaceId) -> (members::Invitation, String) {
         let key = self.parts.keys.issue(Holder::Invitee, workspace);
-        let member_id = format!("mem_{:016x}", rand::random::<u64>());
-        (members::Invitation { member_id, digest: key.digest }, key.text)
+        (members::Invitation { member_id: random_id("mem"), digest: key.digest }, key.text)
     }
 }

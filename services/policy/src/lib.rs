@@ -4,8 +4,11 @@
 mod admin;
 mod propose;
 mod reads;
-mod spends;
+mod request;
+mod resolve;
+mod steps;
 mod sweep;
+mod watch;
 mod workspace;
 
 use std::sync::Arc;
@@ -13,7 +16,9 @@ use std::sync::Arc;
 use moka::sync::Cache;
 use outlay_api::WorkspaceId;
 use outlay_counters::Counters;
+use outlay_egress::Egress;
 use outlay_keys::Keys;
+pub use outlay_rules::spend::Links;
 use outlay_runtime::{Clock, Link, Router, Service, serve::CancellationToken};
 use workspace::Workspace;
 
@@ -25,19 +30,25 @@ pub struct Parts {
     pub counters: Arc<Counters>,
     pub keys: Arc<Keys>,
     pub clock: Clock,
-    /// Where people reach the gateway, for the links to cards.
-    pub public_url: String,
+    pub links: Links,
+    /// For calls to resolvers.
+    pub egress: Egress,
 }
 
 struct Author {
     parts: Parts,
     workspaces: Cache<WorkspaceId, Arc<Workspace>>,
+    watchers: watch::Watchers,
 }
 
 /// Also starts to sweep expiries, until `stop`.
 pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
-    let author = Arc::new(Author { parts, workspaces: Cache::new(WORKSPACES_MAX) });
+    let author = Arc::new(Author {
+        parts,
+        workspaces: Cache::new(WORKSPACES_MAX),
+        watchers: Default::default(),
+    });
     tokio::spawn(stop.run_until_cancelled_owned(sweep::expiries(Arc::clone(&author))));
-    let router = Router::new("policy", author);
-    Arc::new(reads::routes(spends::routes(admin::routes(router))))
+    let router = Router::new("policy", author).on(request::request).on_stream(watch::page);
+    Arc::new(reads::routes(steps::routes(admin::routes(router))))
 }

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use outlay_api::{
     Refusal, Result,
-    internal::{self, AppendRequest, AppendResponse, Verdict, append_response::Outcome},
+    internal::{AppendRequest, AppendResponse, Counter, Verdict, append_response::Outcome},
     time::Micros,
-    v1::{Details, Usage},
+    v1::{Details, Entry},
 };
 use outlay_counters::{Load, Operation};
-use outlay_rules::{Draft, Hold, Proposal, Room, entry};
+use outlay_rules::{Draft, Hold, Moment, Proposal, Room, entry, spend::Resolved};
 use outlay_runtime::Clock;
-use prost::Message;
 
 use crate::{Author, workspace::Workspace};
 
@@ -23,32 +22,38 @@ const EAGER_ATTEMPTS: u32 = 4;
 const PAUSE_MAX: Duration = Duration::from_millis(40);
 
 pub enum Proposed {
-    Confirmed(Box<Confirmed>),
+    Confirmed(Confirmed),
     /// Something that the decision read has changed. Decide again.
     Stale,
     /// Someone else took that step of that spend.
     Taken,
+    Refused(Refusal),
 }
 
 pub struct Confirmed {
-    /// As they were committed.
-    pub drafts: Vec<Draft>,
-    /// The cap that the spend did not fit in.
-    pub cap: Option<Usage>,
+    pub entries: Vec<Written>,
     pub version: i64,
 }
 
-/// Counts the attempts at one command, and keeps the time for them.
+/// An entry as it was committed.
+pub struct Written {
+    pub entry: Entry,
+    pub details: Details,
+}
+
+/// Counts the attempts at one command, and keeps what each has learnt for the next.
 pub struct Attempts<'a> {
     clock: &'a Clock,
     made: u32,
     /// How far the ledger's clock is ahead of this one. Its time is the one that counts.
     skew: Micros,
+    readings: Vec<Counter>,
+    pub resolved: Option<Resolved>,
 }
 
 impl<'a> Attempts<'a> {
     pub fn new(clock: &'a Clock) -> Self {
-        Self { clock, made: 0, skew: 0 }
+        Self { clock, made: 0, skew: 0, readings: Vec::new(), resolved: None }
     }
 
     /// Begins another attempt, or gives up with "busy", which leaves an idempotency key unused.
@@ -65,6 +70,10 @@ impl<'a> Attempts<'a> {
     pub fn now(&self) -> Micros {
         self.clock.now() + self.skew
     }
+
+    pub fn moment(&self) -> Moment<'_> {
+        Moment { now: self.now(), readings: &self.readings, resolved: self.resolved.as_ref() }
+    }
 }
 
 impl Author {
@@ -74,15 +83,25 @@ impl Author {
         proposal: Proposal,
         attempts: &mut Attempts<'_>,
     ) -> Result<Proposed> {
-        let Proposal { drafts, version, valid, room, holds, dry_run } = proposal;
+        let Proposal { drafts, version, valid, room, holds, conditions, dry_run } = proposal;
+        let keys = &self.parts.keys;
+        let seal = |draft: Draft| {
+            draft.seal(
+                rand::random(),
+                |terms| keys.mint_ticket(workspace.id, terms),
+                |action| keys.fingerprint(action),
+            )
+        };
         let (drafts, details): (_, Vec<_>) = drafts.into_iter().map(seal).unzip();
+        let (valid_from, valid_until) = (valid.start, valid.end);
         let mut request = AppendRequest {
             drafts,
             version,
-            valid_from: valid.start,
-            valid_until: valid.end,
+            valid_from,
+            valid_until,
             verdict: 0,
             dry_run,
+            conditions,
         };
         let response = self.agree(workspace, &mut request, room, &holds).await?;
 
@@ -95,7 +114,8 @@ impl Author {
                 return Ok(Proposed::Taken);
             }
             attempts.skew = response.time - attempts.clock.now();
-            return Ok(Proposed::Stale);
+            attempts.readings.extend(response.readings);
+            return Ok(response.refusal.map_or(Proposed::Stale, Proposed::Refused));
         }
 
         if room == Room::Adjust && !holds.is_empty() {
@@ -103,14 +123,19 @@ impl Author {
         }
         // It is committed, so failing to catch up must not hide the answer. The next call tries again.
         drop(self.catch_up(workspace, response.version).await);
-        let drafts = request.drafts.into_iter().zip(details).map(|(draft, details)| {
+        let findings = response.findings.unwrap_or_default();
+        let entries = request.drafts.into_iter().zip(details).map(|(draft, details)| {
             let mut entry = draft.entry.unwrap_or_default();
-            entry::stamp(&mut entry, response.time, response.cap.as_ref());
-            Draft { entry, details }
+            entry::stamp(&mut entry, response.time, &findings);
+            if let Some(spend) = entry::step(&entry)
+                .filter(|step| step.number > 1)
+                .and_then(|step| step.spend.as_ref())
+            {
+                self.watchers.wake(&spend.id);
+            }
+            Written { entry, details }
         });
-        let confirmed =
-            Confirmed { drafts: drafts.collect(), cap: response.cap, version: response.version };
-        Ok(Proposed::Confirmed(confirmed.into()))
+        Ok(Proposed::Confirmed(Confirmed { entries: entries.collect(), version: response.version }))
     }
 
     /// Asks the counters and then the ledger, and loads the one from the other until they agree.
@@ -146,12 +171,4 @@ impl Author {
             Operation { workspace: workspace.id, load: Load::Nothing, room: Room::Adjust, holds };
         drop(self.parts.counters.apply(operation).await);
     }
-}
-
-/// Salts and encodes a draft's details, and hands them back for the answer.
-fn seal(Draft { entry, mut details }: Draft) -> (internal::Draft, Details) {
-    if details != Details::default() {
-        details.salt = rand::random::<[u8; 16]>().to_vec().into();
-    }
-    (internal::Draft { entry: Some(entry), details: details.encode_to_vec().into() }, details)
 }

@@ -4,19 +4,25 @@ use std::sync::Arc;
 
 use outlay_api::{
     Refusal, Result, State,
-    internal::{FindIdentityRequest, ReadTotalsRequest, ScanEntriesRequest, ScanSpendsRequest},
+    internal::{
+        FindIdentityRequest, ReadTotalsRequest, ScanEntriesRequest, ScanSpendsRequest,
+        ScanVotesRequest,
+    },
+    time::{self, DAY, Micros},
     v1::*,
 };
 use outlay_rules::{
     Caller, Config,
-    admin::{agents, executors, members, payees, policy},
-    page,
-    spend::{self, Stored},
-    usage,
+    admin::{agents, executors, grants, members, payees, policy, resolvers},
+    entry, page,
+    report::Votes,
+    spend, usage,
 };
 use outlay_runtime::{Context, Router};
 
 use crate::{Author, propose::Attempts};
+
+const REPORT_PERIOD_DEFAULT: Micros = 30 * DAY;
 
 /// Serves a method from the configuration alone.
 macro_rules! read {
@@ -31,14 +37,14 @@ macro_rules! read {
 pub fn routes(router: Router<Author>) -> Router<Author> {
     router
         .on(read!(ListMembersRequest, members::list))
-        .on(read!(FindIdentityRequest, |config, request| members::find_identity(
-            config,
-            &request.email
-        )))
+        .on(read!(FindIdentityRequest, members::find_identity))
         .on(read!(ListAgentsRequest, agents::list))
         .on(read!(ListExecutorsRequest, executors::list))
         .on(read!(ListPayeesRequest, payees::list))
         .on(read!(GetPolicyRequest, |config, _| policy::show(config)))
+        .on(read!(ListResolversRequest, resolvers::list))
+        .on(list_grants)
+        .on(report_approvals)
         .on(list_usage)
         .on(list_spends)
         .on(list_entries)
@@ -75,21 +81,27 @@ async fn list_spends(
     call: Context,
     request: ListSpendsRequest,
 ) -> Result<ListSpendsResponse> {
-    let agent = match author.read(&call, |_, caller| Ok(caller)).await? {
-        Caller::Agent(name) if request.agent.is_empty() => name,
-        _ => request.agent.trim().to_lowercase(),
+    let whose = |config: &Config, caller| match caller {
+        // An agent sees only its own, and is not told which other names exist.
+        Caller::Agent { name, .. } => {
+            Ok(if request.agent.is_empty() { name } else { request.agent.to_lowercase() })
+        }
+        _ => config.agent_filter(&request.agent),
     };
+    let agent = author.read(&call, whose).await?;
     State::try_from(request.state)
         .map_err(|_| Refusal::invalid("state", "it is not a state of a spend"))?;
     let before = page::position(&request.page_token)?.unwrap_or(i64::MAX);
     let scan = ScanSpendsRequest { state: request.state, agent, before, limit: request.page_size };
     let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
 
+    let workspace = author.workspace(call.workspace);
     let visible = |config: &Config, caller| {
         let mut visible = Vec::new();
         for spend in &scanned.spends {
-            if let Some(stored) =
-                Stored::read(&spend.rows)?.filter(|stored| stored.is_visible_to(config, &caller))
+            if let Some(stored) = author
+                .read_spend(&workspace, &spend.rows)?
+                .filter(|stored| stored.is_visible_to(config, &caller))
             {
                 visible.push((
                     spend::lapse(config, &stored, author.parts.clock.now())?.is_some(),
@@ -99,7 +111,7 @@ async fn list_spends(
         }
         Ok(visible)
     };
-    let (workspace, mut spends) = (author.workspace(call.workspace), Vec::new());
+    let mut spends = Vec::new();
     for (has_lapsed, stored) in author.read(&call, visible).await? {
         let stored =
             if has_lapsed { author.current(&workspace, stored.id()).await? } else { stored };
@@ -115,7 +127,7 @@ async fn list_entries(
     call: Context,
     request: ListEntriesRequest,
 ) -> Result<ListEntriesResponse> {
-    author.read(&call, |_, _| Ok(())).await?;
+    author.read(&call, |config, _| config.agent_filter(&request.agent)).await?;
     let after = page::position(&request.page_token)?.unwrap_or_default();
     let scan = ScanEntriesRequest { filter: Some(request), after };
     let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
@@ -127,4 +139,36 @@ async fn list_entries(
     let resume_token = page::token(scanned.reached);
     let next_page_token = if scanned.more { resume_token.clone() } else { String::new() };
     Ok(ListEntriesResponse { records, next_page_token, resume_token })
+}
+
+async fn list_grants(
+    author: Arc<Author>,
+    call: Context,
+    request: ListGrantsRequest,
+) -> Result<ListGrantsResponse> {
+    let (mut response, counters) = author
+        .read(&call, |config, _| grants::list(config, &request, author.parts.clock.now()))
+        .await?;
+    let totals = author.parts.ledger.call(call.workspace, &ReadTotalsRequest { counters }).await?;
+    grants::fill_in(&mut response.grants, &totals.counters)?;
+    Ok(response)
+}
+
+async fn report_approvals(
+    author: Arc<Author>,
+    call: Context,
+    request: ReportApprovalsRequest,
+) -> Result<ApprovalReport> {
+    author.read(&call, |_, _| Ok(())).await?;
+    let since =
+        request.since_time.map_or(author.parts.clock.now() - REPORT_PERIOD_DEFAULT, time::micros);
+    let (mut scan, mut votes) = (ScanVotesRequest { since, after: 0 }, Votes::default());
+    loop {
+        let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
+        scanned.rows.iter().try_for_each(|row| votes.add(entry::decode(&row.entry)?))?;
+        if !scanned.more {
+            return author.read(&call, |config, _| Ok(votes.report(config))).await;
+        }
+        scan.after = scanned.reached;
+    }
 }

@@ -12,11 +12,11 @@ use outlay_api::{
     v1::Details,
 };
 use outlay_rules::{
-    Draft, entry,
+    entry,
     spend::{self, Stored},
 };
 
-use crate::{Author, workspace::Workspace};
+use crate::{Author, propose::Written, workspace::Workspace};
 
 const EXPIRY_PERIOD: Duration = Duration::from_millis(500);
 /// A change waits this long for its withdrawals. The rest follow, and are refused at use meanwhile.
@@ -42,7 +42,7 @@ pub async fn expiries(author: Arc<Author>) {
 
 impl Author {
     /// Withdraws the open spends that some changes, just committed, have made void.
-    pub async fn withdraw_after(self: &Arc<Self>, workspace: &Arc<Workspace>, changes: &[Draft]) {
+    pub async fn withdraw_after(self: &Arc<Self>, workspace: &Arc<Workspace>, changes: &[Written]) {
         if changes.iter().any(|change| entry::may_withdraw(&change.entry)) {
             let (author, workspace) = (Arc::clone(self), Arc::clone(workspace));
             let sweeping = tokio::spawn(async move {

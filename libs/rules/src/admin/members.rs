@@ -1,39 +1,22 @@
-//! Workspaces and their members.
+//! Members, and whom a token stands for.
 
 use outlay_api::{
     Reason, Refusal, Result,
-    internal::{Identity, MemberToken},
+    internal::{Credential, FindIdentityRequest, Identity, Token, credential::Kind},
     v1::{
-        AddMemberRequest, CreateWorkspaceRequest, ListMembersRequest, ListMembersResponse, Member,
-        RemoveMemberRequest, Role, SetMemberRoleRequest,
+        AddMemberRequest, ListMembersRequest, ListMembersResponse, Member, Money,
+        RemoveMemberRequest, Role, SetMemberLimitsRequest, SetMemberRoleRequest,
         change::{Action, Subject},
     },
 };
 
 use super::{Edit, already_exists};
-use crate::{Caller, Config, Draft, config::MemberRecord, page, text};
+use crate::{Caller, Config, Draft, config::MemberRecord, money, page, text};
 
 /// What only the service can make for a new member: a random id, and the digest of an invite.
 pub struct Invitation {
     pub member_id: String,
     pub digest: [u8; 32],
-}
-
-pub fn create_workspace(
-    config: &Config,
-    caller: &Caller,
-    request: &CreateWorkspaceRequest,
-    invitation: &Invitation,
-) -> Result<Edit<Member>> {
-    if config.version != 0 {
-        return Err(already_exists("That workspace exists.".into()));
-    }
-    let name = text::line("name", &request.name)?.into();
-    let email = text::email("owner", &request.owner)?;
-    let mut edit =
-        add(config, caller, &AddMemberRequest { email, role: Role::Owner.into() }, invitation)?;
-    edit.drafts.insert(0, Draft::change(caller.actor(), Action::Created, Subject::Workspace(name)));
-    Ok(edit)
 }
 
 pub fn add(
@@ -53,7 +36,8 @@ pub fn add(
         Some(record) => keep_an_owner(config, &record.member, role).map(|()| Action::Updated)?,
         None => Action::Created,
     };
-    let member = Member { id, email, role: role.into(), joined: false, removed: false };
+    let kept = config.member(&id).map(|record| record.member.clone()).unwrap_or_default();
+    let member = Member { id, email, role: role.into(), ..kept };
     Ok(Edit::new(draft(caller, action, &member).with_key(&invitation.digest), member))
 }
 
@@ -65,8 +49,41 @@ pub fn join(config: &Config, caller: &Caller) -> Result<Edit<Identity>> {
 }
 
 /// Whom a token that the operator mints stands for.
-pub fn find_identity(config: &Config, email: &str) -> Result<Identity> {
-    Ok(identity(config.member_by_email("email", email)?, true))
+pub fn find_identity(config: &Config, request: &FindIdentityRequest) -> Result<Identity> {
+    if config.version == 0 {
+        return Err(Refusal::new(
+            Reason::NotFound,
+            "There is no such workspace. Name one by its id.",
+        ));
+    } else if request.agent.is_empty() {
+        return Ok(identity(config.member_by_email("email", &request.email)?, true));
+    } else if !request.email.is_empty() {
+        return Err(Refusal::invalid("agent", "give an agent or an email, not both"));
+    }
+    let record = config.agent(&request.agent)?;
+    let token =
+        Token { subject: record.agent.name.clone(), admission: record.admission, minted: true };
+    let credential = Some(Credential { kind: Some(Kind::Agent(token)) });
+    Ok(Identity { credential, email: String::new(), agent: record.agent.name.clone() })
+}
+
+pub fn set_limits(
+    config: &Config,
+    caller: &Caller,
+    request: &SetMemberLimitsRequest,
+) -> Result<Edit<Member>> {
+    let old = &config.member_by_email("email", &request.email)?.member;
+    let tools =
+        if request.tools.is_empty() { Vec::new() } else { text::tools("tools", &request.tools)? };
+    let mut approval_limits = Vec::<Money>::new();
+    for limit in &request.approval_limits {
+        let limit = money::read("approval_limits", Some(limit))?;
+        if approval_limits.iter().any(|other| other.currency == limit.currency) {
+            return Err(Refusal::invalid("approval_limits", "give one limit for each currency"));
+        }
+        approval_limits.push(limit);
+    }
+    Ok(replace(caller, old, Member { tools, approval_limits, ..old.clone() }))
 }
 
 pub fn set_role(
@@ -77,11 +94,7 @@ pub fn set_role(
     let (old, role) =
         (&config.member_by_email("email", &request.email)?.member, known(request.role())?);
     keep_an_owner(config, old, role)?;
-    let member = Member { role: role.into(), ..old.clone() };
-    if member == *old {
-        return Ok(Edit::unchanged(member));
-    }
-    Ok(Edit::new(draft(caller, Action::Updated, &member), member))
+    Ok(replace(caller, old, Member { role: role.into(), ..old.clone() }))
 }
 
 pub fn remove(
@@ -101,6 +114,13 @@ pub fn list(config: &Config, request: &ListMembersRequest) -> Result<ListMembers
             config.member(id).map(|record| record.member.clone())
         })?;
     Ok(ListMembersResponse { members, next_page_token })
+}
+
+fn replace(caller: &Caller, old: &Member, member: Member) -> Edit<Member> {
+    if member == *old {
+        return Edit::unchanged(member);
+    }
+    Edit::new(draft(caller, Action::Updated, &member), member)
 }
 
 fn known(role: Role) -> Result<Role> {
@@ -137,6 +157,11 @@ fn draft(caller: &Caller, action: Action, member: &Member) -> Draft {
 }
 
 fn identity(record: &MemberRecord, minted: bool) -> Identity {
-    let Member { id: member_id, email, .. } = record.member.clone();
-    Identity { member: Some(MemberToken { member_id, admission: record.admission, minted }), email }
+    let Member { id: subject, email, .. } = record.member.clone();
+    let token = Token { subject, admission: record.admission, minted };
+    Identity {
+        credential: Some(Credential { kind: Some(Kind::Member(token)) }),
+        email,
+        agent: String::new(),
+    }
 }

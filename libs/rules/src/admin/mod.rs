@@ -2,9 +2,12 @@
 
 pub mod agents;
 pub mod executors;
+pub mod grants;
 pub mod members;
 pub mod payees;
 pub mod policy;
+pub mod resolvers;
+pub mod workspaces;
 
 use outlay_api::{Reason, Refusal};
 

@@ -18,7 +18,8 @@ use crate::{
     text::quoted,
 };
 
-/// Each spend visits every meter, so their number bounds the cost of a decision.
+/// Each spend visits every meter, so their number bounds the cost of a decision. That of grants is
+/// one more.
 const METERS_MAX: usize = 200;
 const WINDOW_MAX: Micros = 367 * DAY;
 
@@ -39,12 +40,17 @@ pub fn apply(
     if request.source == config.policy_source {
         return show(config).map(Edit::unchanged);
     }
-    if terms.review_rules != in_force.terms.review_rules && !caller.is_at_least(Role::Owner) {
+    let guards = |terms: &v1::Policy| (terms.open_cards_per_agent, terms.ask_again_after_seconds);
+    let before =
+        if in_force.version == 0 { &file::parse("caps: []", &|_| None)? } else { &in_force.terms };
+    let changes_reviews =
+        terms.review_rules != before.review_rules || guards(&terms) != guards(before);
+    if changes_reviews && !caller.is_at_least(Role::Owner) {
         let message =
-            "Only an owner may change the review rules. Keep `review` as it is, or ask one.";
+            "Only an owner may change `review`, `open_cards_per_agent` or `ask_again_after`.";
         return Err(Refusal::new(Reason::NotAllowed, message));
     }
-    if Policy::compile(0, terms.clone())?.meters.len() > METERS_MAX {
+    if Policy::compile(0, terms.clone())?.meters.len() > METERS_MAX + 1 {
         let problem = format!(
             "its caps have over {METERS_MAX} combinations of scope, window, currency and tools"
         );

@@ -1,14 +1,18 @@
 //! Reads the policy file. Whatever is unknown or unclear is an error with its line.
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, tz::TimeZone};
+use std::ops::RangeInclusive;
+
+use jiff::{Span, SpanRelativeTo, tz::TimeZone};
 use outlay_api::{
     Refusal, Result,
+    time::{DAY, HOUR, Micros, SECOND},
     v1::{self, Quorum, Reviewer, Scope, Window, cap::Measure},
 };
 use serde::Deserialize;
 use serde_saphyr::{Error as YamlError, Spanned};
 
 use crate::{
+    history::DECLINE_MEMORY,
     money,
     text::{self, quoted},
 };
@@ -16,7 +20,10 @@ use crate::{
 /// Room for some thousands of named caps.
 const SOURCE_BYTES_MAX: usize = 512 * 1024;
 /// A card that waits longer has outlived the facts that it shows.
-const CARD_LIFETIME_MAX: SignedDuration = SignedDuration::from_hours(30 * 24);
+const CARD_LIFETIME_MAX: Micros = 30 * DAY;
+/// More than a person reads with care in one sitting.
+const OPEN_CARDS_DEFAULT: u16 = 50;
+const ASK_AGAIN_AFTER_DEFAULT: Micros = HOUR;
 
 /// Finds a member's id by email.
 pub type FindMember<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -28,6 +35,8 @@ struct File {
     unknown_payee: Option<Spanned<String>>,
     caps: Option<Vec<Spanned<Cap>>>,
     review: Option<Vec<Spanned<ReviewRule>>>,
+    open_cards_per_agent: Option<std::num::NonZeroU16>,
+    ask_again_after: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +56,8 @@ struct ReviewRule {
     above: Option<String>,
     #[serde(default)]
     always: bool,
+    scope: Option<String>,
+    per: Option<String>,
     tools: Option<Vec<String>>,
     agents: Option<Vec<String>>,
     teams: Option<Vec<String>>,
@@ -89,6 +100,7 @@ pub fn parse(source: &str, find_member: FindMember) -> Result<v1::Policy> {
 
     let unknown_payee =
         |choice: &String| choose("unknown_payee", choice, &[("deny", false), ("review", true)]);
+    let ask_again_after = |text: &String| seconds("ask_again_after", text, 0..=DECLINE_MEMORY);
     let caps = file.caps.iter().flatten();
     let review_rules = file.review.iter().flatten();
     Ok(v1::Policy {
@@ -103,6 +115,13 @@ pub fn parse(source: &str, find_member: FindMember) -> Result<v1::Policy> {
             .map(|at| on_line(at, ReviewRule::read))
             .collect::<Result<_>>()?,
         former_zones: Vec::new(),
+        open_cards_per_agent: file
+            .open_cards_per_agent
+            .map_or(OPEN_CARDS_DEFAULT, u16::from)
+            .into(),
+        ask_again_after_seconds: file
+            .ask_again_after
+            .map_or(Ok(ASK_AGAIN_AFTER_DEFAULT / SECOND), |at| on_line(&at, ask_again_after))?,
     })
 }
 
@@ -144,7 +163,19 @@ impl ReviewRule {
             return Err(Refusal::invalid("review", problem));
         }
         let above = self.above.as_ref().map(|sum| money::parse_with_currency("above", sum));
-        let lifetime = self.expires_after.as_deref().map(card_lifetime).transpose()?;
+        let lifetime = |text| seconds("expires_after", text, SECOND..=CARD_LIFETIME_MAX);
+        let (scope, per) = match (&self.scope, &self.per) {
+            (None, None) => Default::default(),
+            (Some(scope), Some(per)) if !self.always => {
+                (choose("scope", scope, &SCOPES)?, choose("per", per, &WINDOWS[1..])?)
+            }
+            _ => {
+                return Err(Refusal::invalid(
+                    "review",
+                    "a running total needs `above`, `scope` and `per`",
+                ));
+            }
+        };
         Ok(v1::ReviewRule {
             above: above.transpose()?,
             tools: tools(self.tools.as_deref())?,
@@ -155,7 +186,9 @@ impl ReviewRule {
                 size: size.into(),
                 exclude_sponsor: self.exclude_sponsor,
             }),
-            expires_after_seconds: lifetime.map_or(0, |lifetime| lifetime.as_secs()),
+            expires_after_seconds: self.expires_after.as_deref().map_or(Ok(0), lifetime)?,
+            scope: Scope::into(scope),
+            per: Window::into(per),
         })
     }
 }
@@ -194,15 +227,18 @@ fn time_zone(name: &str) -> Result<String> {
     })
 }
 
-fn card_lifetime(text: &str) -> Result<SignedDuration> {
+/// A length of time such as "10m", in seconds.
+fn seconds(field: &str, text: &str, allowed: RangeInclusive<Micros>) -> Result<i64> {
     let days_are_24_hours = SpanRelativeTo::days_are_24_hours();
-    let lifetime = text.trim().parse::<Span>().and_then(|span| span.to_duration(days_are_24_hours));
-    lifetime.ok().filter(|time| time.as_secs() >= 1 && *time <= CARD_LIFETIME_MAX).ok_or_else(
-        || {
-            let problem = format!("{} is not a time from 1s to 30d, such as 10m", quoted(text));
-            Refusal::invalid("expires_after", problem)
-        },
-    )
+    let length = text.trim().parse::<Span>().and_then(|span| span.to_duration(days_are_24_hours));
+    let seconds = length.ok().map(|length| length.as_secs());
+    seconds.filter(|seconds| allowed.contains(&seconds.saturating_mul(SECOND))).ok_or_else(|| {
+        let (least, most) = (allowed.start() / SECOND, allowed.end() / DAY);
+        Refusal::invalid(
+            field,
+            format!("{} is not a time from {least}s to {most}d, such as 10m", quoted(text)),
+        )
+    })
 }
 
 fn choose<T: Copy>(field: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
@@ -214,6 +250,10 @@ fn choose<T: Copy>(field: &str, text: &str, choices: &[(&str, T)]) -> Result<T> 
 }
 
 fn cure(unknown: &str, known: &[&str]) -> String {
+    // Inside braces a comma ends a value, so the rest of `1,000 USD` is read as a field.
+    if unknown.starts_with(|letter: char| letter.is_ascii_digit()) {
+        return "write amounts without commas, as in 1000 or 1.50".into();
+    }
     let likeness = |word: &str| strsim::jaro_winkler(&unknown.to_lowercase(), word);
     let nearest = known.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
     match nearest.filter(|word| likeness(word) > 0.65) {
@@ -259,6 +299,8 @@ mod tests {
             (cap("per: day, limit: 40"), ["line 2", "limit:", "currency"]),
             (cap("per: day, limit: 40 USDD"), ["line 2", "limit:", "ISO 4217"]),
             (cap("per: day, limit: '1,000 USD'"), ["line 2", "limit:", "ambiguous"]),
+            (cap("per: day, limit: 1,000 USD"), ["line 2", "000 USD", "without commas"]),
+            (review("above: 5 USD, scope: payee"), ["line 3", "running total", "`per`"]),
             (cap("per: day, limit: -4 USD"), ["line 2", "limit:", "negative"]),
             (cap("per: day"), ["line 2", "`limit`", "`count`"]),
             (cap("per: day, limit: 4 USD, limit: 9 USD"), ["line 2", "duplicate", "limit"]),

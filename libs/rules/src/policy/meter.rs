@@ -21,10 +21,15 @@ use crate::{
 /// A hash of what the meter counts, so the same in every policy version and on every replica.
 pub type MeterId = u64;
 
+/// Every policy has this meter, which adds up what was spent under each grant.
+pub const GRANTS_METER: MeterId = 1;
+
 #[derive(Debug, PartialEq)]
 pub enum Unit {
     Currency(String),
     Spends,
+    /// The currency of each grant.
+    Granted,
 }
 
 #[derive(Debug)]
@@ -55,20 +60,22 @@ impl Unit {
         match self {
             Self::Currency(code) => code,
             Self::Spends => "spends",
+            Self::Granted => "granted",
         }
     }
 
     /// How much of this unit a spend of `sum` is.
     pub fn measure(&self, sum: Option<&Money>) -> Result<Millionths> {
         match self {
-            Self::Currency(_) => money::amount(sum),
+            Self::Currency(_) | Self::Granted => money::amount(sum),
             Self::Spends => Ok(money::UNIT),
         }
     }
 }
 
 impl Meter {
-    pub(super) fn new(cap: &Cap, zone: &TimeZone) -> Result<Self> {
+    /// `change_time` is when the policy left `zone`, if it has.
+    pub(super) fn new(cap: &Cap, zone: &TimeZone, change_time: Option<Micros>) -> Result<Self> {
         let (scope, per) = (cap.scope(), cap.per());
         // A value from a newer release must stop decisions, not drop a cap.
         if scope == Scope::Unspecified || per == Window::Unspecified {
@@ -84,18 +91,32 @@ impl Meter {
             unit.name(),
             cap.tools.join(" ").to_ascii_lowercase(),
         );
+        let last_window = change_time.map(|time| window::around(time, per, zone)).transpose()?;
         let digest = Sha256::digest(identity);
         Ok(Self {
             id: digest[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte)),
             scope,
             per,
             unit,
+            binds_until: last_window.map_or(Micros::MAX, |window| window.end),
+            zone: zone.clone(),
+            tools: cap.tools.clone(),
+            ..Self::of_grants()
+        })
+    }
+
+    pub(super) fn of_grants() -> Self {
+        Self {
+            id: GRANTS_METER,
+            scope: Scope::Unspecified,
+            per: Window::Total,
+            unit: Unit::Granted,
             binds_until: Micros::MAX,
             general_limit: None,
             named_limits: BTreeMap::new(),
-            zone: zone.clone(),
-            tools: cap.tools.clone(),
-        })
+            zone: TimeZone::UTC,
+            tools: Vec::new(),
+        }
     }
 
     /// Where two caps say the same thing, both must hold, so the lower limit is kept.
@@ -132,7 +153,9 @@ impl Meter {
             text::find_tool(&self.tools, &spend.tool)?;
         }
         Some(match self.scope {
-            Scope::Unspecified | Scope::Workspace => "".into(),
+            Scope::Unspecified if spend.grant_id.is_empty() => return None,
+            Scope::Unspecified => spend.grant_id.as_str().into(),
+            Scope::Workspace => "".into(),
             Scope::Team if spend.team.is_empty() => return None,
             Scope::Team => spend.team.as_str().into(),
             Scope::Member => spend.sponsor_id.as_str().into(),
@@ -175,10 +198,7 @@ impl Meter {
     }
 
     fn rule(&self, subject: &str, limit: &str) -> String {
-        let per = match self.per {
-            Window::Total => "in total".into(),
-            per => format!("per {}", word(per.as_str_name())),
-        };
+        let per = spoken_window(self.per);
         let whose = match self.scope {
             Scope::Workspace => "the workspace".into(),
             // An email is personal data, and this sentence is stored in entries.
@@ -203,6 +223,13 @@ impl Charge<'_> {
 
     pub fn usage(&self, tally: Tally, now: Micros) -> Result<Usage> {
         self.meter.usage(&self.subject, self.limit, tally, now)
+    }
+}
+
+pub fn spoken_window(per: Window) -> String {
+    match per {
+        Window::Total => "in total".into(),
+        per => format!("per {}", word(per.as_str_name())),
     }
 }
 

@@ -3,17 +3,14 @@
 pub mod file;
 mod meter;
 
-use std::collections::btree_map::{BTreeMap, Entry};
-
 use jiff::tz::TimeZone;
 pub use meter::{Charge, Meter, MeterId, Unit};
+pub(crate) use meter::{GRANTS_METER, spoken_window};
 use outlay_api::{
     Refusal, Result,
     time::{self, Micros},
-    v1::{self, Spend},
+    v1::{self, Cap, Spend, cap::Measure},
 };
-
-use crate::window;
 
 #[derive(Debug, Default)]
 pub struct Policy {
@@ -21,6 +18,8 @@ pub struct Policy {
     pub version: i64,
     pub terms: v1::Policy,
     pub meters: Vec<Meter>,
+    /// For each review rule, the places of the meters of its running total.
+    thresholds: Vec<Vec<usize>>,
 }
 
 impl Policy {
@@ -31,27 +30,37 @@ impl Policy {
             zones.push((zone(&former.time_zone)?, former.change_time.map(time::micros)));
         }
 
-        let mut places = BTreeMap::new();
-        let mut meters: Vec<Meter> = Vec::new();
+        let thresholds = vec![Vec::new(); terms.review_rules.len()];
+        let mut policy = Self { version, thresholds, ..Self::default() };
         for (zone, change_time) in &zones {
             for cap in &terms.caps {
-                let mut meter = Meter::new(cap, zone)?;
-                if let Some(change_time) = *change_time {
-                    meter.binds_until = window::around(change_time, cap.per(), zone)?.end;
-                }
-                let binds_until = meter.binds_until;
-                let meter = match places.entry(meter.id) {
-                    Entry::Occupied(place) => &mut meters[*place.get()],
-                    Entry::Vacant(place) => {
-                        place.insert(meters.len());
-                        meters.push_mut(meter)
-                    }
-                };
-                meter.binds_until = meter.binds_until.max(binds_until);
-                meter.add_limit(cap)?;
+                let place = policy.place(Meter::new(cap, zone, *change_time)?);
+                policy.meters[place].add_limit(cap)?;
+            }
+            for (index, rule) in
+                terms.review_rules.iter().enumerate().filter(|(_, rule)| rule.scope != 0)
+            {
+                // A running total is counted as a cap would be, and has no limit.
+                let (tools, measure) = (rule.tools.clone(), rule.above.clone().map(Measure::Limit));
+                let total =
+                    Cap { scope: rule.scope, per: rule.per, tools, measure, name: String::new() };
+                let place = policy.place(Meter::new(&total, zone, *change_time)?);
+                policy.thresholds[index].push(place);
             }
         }
-        Ok(Self { version, terms, meters })
+        policy.meters.push(Meter::of_grants());
+        Ok(Self { terms, ..policy })
+    }
+
+    /// The meters of one review rule's running total.
+    pub(crate) fn threshold_meters(
+        &self,
+        rule: usize,
+        now: Micros,
+    ) -> impl Iterator<Item = &Meter> {
+        let meters =
+            self.thresholds.get(rule).into_iter().flatten().map(|&place| &self.meters[place]);
+        meters.filter(move |meter| now < meter.binds_until)
     }
 
     /// What a spend would take from each cap that applies to it at `now`.
@@ -65,5 +74,17 @@ impl Policy {
         let mut charges = self.charges(spend, now)?;
         charges.retain(|charge| charge.meter.is_running());
         Ok(charges)
+    }
+
+    /// Where a meter is in the list. It is added unless one there counts the same.
+    fn place(&mut self, meter: Meter) -> usize {
+        let binds_until = meter.binds_until;
+        let place =
+            self.meters.iter().position(|other| other.id == meter.id).unwrap_or_else(|| {
+                self.meters.push(meter);
+                self.meters.len() - 1
+            });
+        self.meters[place].binds_until = binds_until.max(self.meters[place].binds_until);
+        place
     }
 }

@@ -3,12 +3,12 @@
 use outlay_api::{
     Reason, Refusal, Result, SpendId, State,
     time::{self, HOUR, Micros},
-    v1::{Actor, Spend, Step, Usage},
+    v1::{Spend, Step, Usage, Window},
 };
 
-use super::{Request, review};
+use super::{Request, card, grant, review::Reviews};
 use crate::{
-    Config, Draft, Hold, Proposal, Room, Tally, entry,
+    Caller, Config, Draft, Hold, Moment, Proposal, Room, Tally, entry,
     policy::{Charge, Unit},
     text::{self, quoted},
     window,
@@ -18,68 +18,74 @@ use crate::{
 const HOLD_LIFETIME: Micros = HOUR;
 
 /// Why the policy says no.
-pub struct Denial {
+pub(crate) struct Denial {
     reason: Reason,
     message: String,
     cap: Option<Usage>,
 }
 
+/// What a spend that is not denied still needs.
+pub(super) struct Allowed<'a> {
+    pub charges: Vec<Charge<'a>>,
+    pub reviews: Reviews,
+}
+
 /// Decides all but the running caps, which the proposal's holds put to the counters and the ledger.
 pub fn decide(
     config: &Config,
-    agent: &str,
+    caller: &Caller,
     id: SpendId,
     request: &Request,
-    now: Micros,
+    moment: Moment,
 ) -> Result<Proposal> {
-    let mut spend = resolve(config, agent, id, request)?;
-    let mut room = Room::Take;
-    let mut charges = Vec::new();
-    let facts = spend.clone();
-    match check(config, &facts, now)? {
+    let (actor, now) = (caller.actor(), moment.now);
+    let asked = resolve(config, &actor.agent, id, request)?;
+    let mut proposal = Proposal::new(Vec::new(), config.version, now);
+    let mut spend = asked.clone();
+    match check(config, &asked, moment, &mut proposal)? {
         Err(denial) => deny(&mut spend, denial),
-        Ok(allowed) => {
-            if spend.destination.is_empty() {
-                return Err(missing_destination(config, &spend));
-            }
-            charges = allowed.charges;
-            if allowed.reviews.is_empty() {
+        Ok(_) if spend.destination.is_empty() => return Err(missing_destination(config, &spend)),
+        Ok(Allowed { charges, reviews }) => {
+            spend.reviews.clone_from(&reviews.list);
+            if spend.reviews.is_empty() {
                 authorize(config, &mut spend, Reason::WithinPolicy, now);
+            } else if grant::answer_reviews(config, &mut spend, moment, &mut proposal)? {
+                authorize(config, &mut spend, Reason::Granted, now);
             } else {
-                allowed.reviews.hold_for_review(&mut spend, now);
-                room = Room::Check;
+                reviews.open_card(config, &mut spend, request.in_app || actor.operator, now);
             }
+            let takes = spend.state() == State::Authorized && !request.dry_run;
+            need_room(&mut proposal, if takes { Room::Take } else { Room::Check }, charges, now)?;
         }
     }
 
-    let due = entry::due(&spend).unwrap_or(Micros::MAX);
+    proposal.dry_run = request.dry_run;
+    proposal.only_during(Micros::MIN..entry::due(&spend).unwrap_or(Micros::MAX));
+    let action = (spend.state() == State::Pending).then(|| card::action(&spend, &request.details));
     let step = Step {
         spend: Some(spend),
         number: 1,
         config_version: config.version,
         default_destination: request.destination.is_empty(),
+        default_preview: request.default_preview,
         ..Step::default()
     };
-    let actor = Actor { agent: agent.into(), ..Actor::default() };
-    let draft = Draft::step(actor, step, request.details.clone());
-    let mut proposal = Proposal::new(vec![draft], config.version, now);
-    proposal.dry_run = request.dry_run;
-    proposal.only_during(Micros::MIN..due);
-    need_room(&mut proposal, if request.dry_run { Room::Check } else { room }, charges, now)?;
+    let ticket_terms = card::ticket_terms(&step, entry::spend(&step)?, &request.details);
+    proposal.drafts.push(Draft {
+        ticket_terms,
+        action,
+        ..Draft::step(actor, step, request.details.clone())
+    });
     Ok(proposal)
 }
 
-/// What a spend that is not denied still needs.
-pub(super) struct Allowed<'a> {
-    pub charges: Vec<Charge<'a>>,
-    pub reviews: review::Reviews,
-}
-
-/// The checks that a request and a click share, in the documented order.
+/// The checks that a request and a click share, in the documented order. What they assume about
+/// running totals is added to `proposal`, for the ledger to confirm.
 pub(super) fn check<'a>(
     config: &'a Config,
     spend: &'a Spend,
-    now: Micros,
+    moment: Moment,
+    proposal: &mut Proposal,
 ) -> Result<Result<Allowed<'a>, Denial>> {
     let denied = |reason, message| Ok(Err(Denial { reason, message, cap: None }));
     let (agent, policy) = (&spend.agent, &config.policy);
@@ -104,7 +110,7 @@ pub(super) fn check<'a>(
             format!("{} is not a listed payee. Ask an admin to add it.", quoted(&spend.payee));
         return denied(Reason::UnknownPayee, message);
     }
-    let mut charges = policy.charges(spend, now)?;
+    let mut charges = policy.charges(spend, moment.now)?;
     if !charges.iter().any(|charge| matches!(charge.meter.unit, Unit::Currency(_))) {
         let currency = spend.amount.as_ref().map_or("", |sum| &sum.currency);
         let message = format!("No cap in {currency} covers this spend. Ask an admin to add one.");
@@ -114,9 +120,9 @@ pub(super) fn check<'a>(
         .iter()
         .filter(|charge| !charge.meter.is_running() && !charge.fits(Tally::default()));
     if let Some(charge) = too_large.min_by_key(|charge| charge.limit) {
-        return Ok(Err(Denial::over_cap(charge.usage(Tally::default(), now)?)));
+        return Ok(Err(Denial::over_cap(charge.usage(Tally::default(), moment.now)?)));
     }
-    let reviews = review::Reviews::of(config, spend, payee)?;
+    let reviews = Reviews::of(config, spend, payee, moment, proposal)?;
     if let Some(message) = reviews.impossible(config, spend) {
         return denied(Reason::NoApprover, message);
     }
@@ -140,7 +146,7 @@ pub(super) fn authorize(config: &Config, spend: &mut Spend, reason: Reason, now:
 pub(crate) fn deny(spend: &mut Spend, denial: Denial) {
     set_state(spend, State::Denied, denial.reason, denial.message);
     (spend.cap, spend.expire_time, spend.self_paid) = (denial.cap, None, false);
-    spend.reviews.clear();
+    (spend.reviews, spend.approvals, spend.grant_id) = Default::default();
 }
 
 pub(super) fn set_state(
@@ -209,13 +215,21 @@ impl Denial {
         let Usage { rule, left, unit, .. } = &cap;
         let reset = cap.reset_time.map(|reset| window::spoken(time::micros(reset)));
         let room = match (cap.per(), reset) {
-            (outlay_api::v1::Window::Spend, _) => String::new(),
+            (Window::Spend, _) => String::new(),
             (_, Some(reset)) => format!(": {left} {unit} left until it resets at {reset}"),
             (_, None) => format!(": {left} {unit} left"),
         };
         let message =
             format!("Over the cap of {rule}{room}. Ask for less, or ask an admin to raise it.");
         Self { reason: Reason::OverCap, message, cap: Some(cap) }
+    }
+
+    pub fn recently_declined(until: Micros) -> Self {
+        let message = format!(
+            "A person declined this same action. Change it, or do not ask again before {}.",
+            window::spoken(until)
+        );
+        Self { reason: Reason::RecentlyDeclined, message, cap: None }
     }
 }
 

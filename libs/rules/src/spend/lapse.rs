@@ -4,7 +4,7 @@
 
 use outlay_api::{Reason, Result, State, time::Micros, v1::Actor};
 
-use super::{Next, Stored, decide::set_state, review};
+use super::{Next, Stored, decide::set_state, quorum};
 use crate::{Config, admin::payees::find_destination, entry, text};
 
 pub fn lapse(config: &Config, stored: &Stored, now: Micros) -> Next {
@@ -35,7 +35,9 @@ fn withdrawal(config: &Config, stored: &Stored) -> Result<Option<(Reason, &'stat
         .and_then(|payee| find_destination(payee, &spend.destination))
         .is_some_and(|listed| !listed.needs_review);
 
-    Ok(Some(if record.last_block > asked {
+    Ok(Some(if config.last_freeze > asked {
+        (Reason::WorkspaceFrozen, "The workspace was frozen.")
+    } else if record.last_block > asked {
         (Reason::AgentBlocked, "Its agent was blocked.")
     } else if record.agent.sponsor_id != spend.sponsor_id || record.agent.team != spend.team {
         (Reason::AgentChanged, "Its agent has another sponsor or team.")
@@ -45,7 +47,9 @@ fn withdrawal(config: &Config, stored: &Stored) -> Result<Option<(Reason, &'stat
         (Reason::ToolNotGranted, "Its agent no longer has the tool.")
     } else if payee_edited && !(authorized && still_trusted) {
         (Reason::PayeeChanged, "Its payee was changed or removed.")
-    } else if authorized && !review::are_satisfied(config, spend, asked) {
+    } else if config.grants.get(&spend.grant_id).is_some_and(|record| record.grant.revoked) {
+        (Reason::GrantRevoked, "The grant that authorized it was revoked.")
+    } else if authorized && !quorum::is_met(config, spend, asked) {
         (Reason::ApproverInactive, "Someone who approved it no longer has the authority.")
     } else {
         return Ok(None);

@@ -9,18 +9,25 @@
 //!                                                   └─ settled
 //! ```
 
+mod card;
 mod decide;
+mod grant;
 mod lapse;
 mod payment;
+mod preview;
+mod quorum;
 mod request;
 mod review;
 mod stored;
 mod vote;
 
-pub(crate) use decide::deny;
-pub use decide::{Denial, decide};
+pub use card::Links;
+pub use decide::decide;
+pub(crate) use decide::{Denial, deny};
 pub use lapse::lapse;
 pub use payment::{cancel, fail, redeem, settle};
+pub use preview::{Question, Resolved};
+pub(crate) use quorum::is_within_limit;
 pub use request::Request;
-pub use stored::{Next, Stored};
+pub use stored::{Next, Stored, is_undecided, rehearsed, replayed};
 pub use vote::vote;

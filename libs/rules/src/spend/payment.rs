@@ -2,20 +2,25 @@
 
 use outlay_api::{
     Reason, Refusal, Result, State,
-    time::Micros,
-    v1::{Actor, FailSpendRequest, RedeemSpendRequest, SettleSpendRequest},
+    v1::{Actor, CancelSpendRequest, FailSpendRequest, RedeemSpendRequest, SettleSpendRequest},
 };
 use sha2::{Digest, Sha256};
 
 use super::{Next, Stored, decide::set_state};
-use crate::{Caller, Config, admin::agents, money, text};
+use crate::{Caller, Config, Moment, admin::agents, money, text};
 
 /// Too long for two executors to pick the same one by chance, if it is random.
 const ATTEMPT_BYTES_MIN: usize = 16;
 
-pub fn cancel(config: &Config, caller: &Caller, stored: &Stored, now: Micros) -> Next {
+pub fn cancel(
+    config: &Config,
+    caller: &Caller,
+    stored: &Stored,
+    _: &CancelSpendRequest,
+    moment: Moment,
+) -> Next {
     match (stored.spend.state(), caller) {
-        (State::Authorized, Caller::Agent(_)) if stored.spend.self_paid => {
+        (State::Authorized, Caller::Agent { .. }) if stored.spend.self_paid => {
             check_self_settle(config, stored)?
         }
         (State::Pending | State::Authorized, _) => {}
@@ -28,7 +33,7 @@ pub fn cancel(config: &Config, caller: &Caller, stored: &Stored, now: Micros) ->
         Reason::CancelledByCaller,
         "It was cancelled. Do not pay it.",
     );
-    stored.next(config, caller.actor(), spend, "", now).map(Some)
+    stored.next(config, caller.actor(), spend, "", moment.now).map(Some)
 }
 
 pub fn redeem(
@@ -36,27 +41,30 @@ pub fn redeem(
     caller: &Caller,
     stored: &Stored,
     request: &RedeemSpendRequest,
-    now: Micros,
+    moment: Moment,
 ) -> Next {
     if text::key("attempt_id", &request.attempt_id)?.len() < ATTEMPT_BYTES_MIN {
-        return Err(Refusal::invalid("attempt_id", "it is too short; send a random UUID"));
+        return Err(Refusal::invalid("attempt_id", "it is under 16 bytes; send a random UUID"));
     }
     match stored.spend.state() {
-        State::Redeemed if is_the_attempt(caller, stored, &request.attempt_id) => return Ok(None),
+        State::Redeemed if is_the_attempt(caller, stored, &request.attempt_id) => {
+            return stored.check_ticket().map(|()| None);
+        }
         State::Authorized if stored.spend.self_paid => {
             let message = "Its agent pays this spend itself, so no executor may.";
             return Err(Refusal::new(Reason::WrongState, message));
         }
-        State::Authorized => stored.check_preview(&request.preview)?,
+        State::Authorized => stored.check_ticket()?,
         _ => return Err(stored.wrong_state("redeemed")),
     }
+    stored.check_preview(config, &request.preview, moment)?;
     let mut redeemed = stored.clone();
     redeemed.step.attempt_digest = Sha256::digest(&request.attempt_id).to_vec().into();
     let mut spend = stored.spend.clone();
     spend.executor = caller.actor().executor;
     let message = "An executor is paying it. It stays counted until it is settled or failed.";
     set_state(&mut spend, State::Redeemed, Reason::PaymentStarted, message);
-    redeemed.next(config, caller.actor(), spend, "", now).map(Some)
+    redeemed.next(config, caller.actor(), spend, "", moment.now).map(Some)
 }
 
 pub fn settle(
@@ -64,7 +72,7 @@ pub fn settle(
     caller: &Caller,
     stored: &Stored,
     request: &SettleSpendRequest,
-    now: Micros,
+    moment: Moment,
 ) -> Next {
     let asked = stored.spend.amount.clone().unwrap_or_default();
     let authorized = money::amount(Some(&asked))?;
@@ -90,7 +98,7 @@ pub fn settle(
     } else {
         set_state(&mut spend, State::Settled, Reason::Paid, "It was paid.");
     }
-    let mut proposal = stored.next(config, caller.actor(), spend, "", now)?;
+    let mut proposal = stored.next(config, caller.actor(), spend, "", moment.now)?;
     proposal.drafts.extend(block);
     Ok(Some(proposal))
 }
@@ -100,7 +108,7 @@ pub fn fail(
     caller: &Caller,
     stored: &Stored,
     request: &FailSpendRequest,
-    now: Micros,
+    moment: Moment,
 ) -> Next {
     if stored.spend.state() == State::Failed && is_the_attempt(caller, stored, &request.attempt_id)
     {
@@ -110,7 +118,7 @@ pub fn fail(
     let mut spend = stored.spend.clone();
     let message = "The payment failed and no money moved. To try again, ask with a new key.";
     set_state(&mut spend, State::Failed, Reason::PaymentFailed, message);
-    stored.next(config, caller.actor(), spend, &request.note, now).map(Some)
+    stored.next(config, caller.actor(), spend, &request.note, moment.now).map(Some)
 }
 
 /// Only whoever paid may say what became of the payment.
@@ -124,10 +132,10 @@ fn check_payer(
     let spend = &stored.spend;
     let not_allowed = |message| Err(Refusal::new(Reason::NotAllowed, message));
     match (caller, spend.state()) {
-        (Caller::Agent(_), _) if !spend.self_paid => {
+        (Caller::Agent { .. }, _) if !spend.self_paid => {
             not_allowed("An agent may report only on its self-paid spends.")
         }
-        (Caller::Agent(_), State::Authorized) => check_self_settle(config, stored),
+        (Caller::Agent { .. }, State::Authorized) => check_self_settle(config, stored),
         (Caller::Executor(name), State::Redeemed) => {
             let same_attempt = attempt_id.is_empty() || is_the_attempt(caller, stored, attempt_id);
             if *name == spend.executor && same_attempt {

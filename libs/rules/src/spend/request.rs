@@ -6,19 +6,19 @@ use outlay_api::{
 };
 use sha2::{Digest, Sha256};
 
-use super::Stored;
+use super::{Resolved, Stored, preview};
 use crate::{canonical, money, text};
 
 /// Far more than a tool call has, and small enough to store with every spend.
 const ARGUMENTS_BYTES_MAX: usize = 64 * 1024;
-/// Some thousands of recipients. For more, send a digest of the list.
-const PREVIEW_BYTES_MAX: usize = 256 * 1024;
 
 /// A well-formed request, in the one spelling that is stored and compared.
 #[derive(Debug)]
 pub struct Request {
     pub dry_run: bool,
     idempotency_key: String,
+    pub(super) in_app: bool,
+    pub(super) default_preview: bool,
     pub(super) tool: String,
     pub(super) amount: Money,
     pub(super) payee: String,
@@ -29,10 +29,7 @@ pub struct Request {
 
 impl Request {
     pub fn read(request: &RequestSpendRequest) -> Result<Self> {
-        let sum = request.amount.as_ref().ok_or_else(|| {
-            Refusal::invalid("amount", "it is missing; give a value and a currency")
-        })?;
-        let amount = money::parse("amount", &sum.value)?;
+        let amount = money::read("amount", request.amount.as_ref())?;
         if !(request.dry_run && request.idempotency_key.is_empty()) {
             text::key("idempotency_key", &request.idempotency_key)?;
         }
@@ -40,17 +37,24 @@ impl Request {
             dry_run: request.dry_run,
             idempotency_key: request.idempotency_key.clone(),
             tool: text::tool("tool", &request.tool)?,
-            amount: money::money(amount, money::currency("currency", &sum.currency)?),
+            amount,
+            in_app: request.in_app,
+            default_preview: false,
             payee: text::line("payee", &request.payee)?.into(),
             destination: text::optional_line("destination", &request.destination)?.into(),
             reference: text::optional_line("reference", &request.reference)?.into(),
             details: Details {
                 arguments: canonical::json("arguments", &request.arguments, ARGUMENTS_BYTES_MAX)?,
-                preview: preview(&request.preview)?,
+                preview: preview::read(&request.preview)?,
                 memo: text::note("memo", &request.memo)?.into(),
                 ..Details::default()
             },
         })
+    }
+
+    /// Takes the resolver's answer for the preview that the request left out.
+    pub fn fill_preview(&mut self, resolved: Resolved) {
+        (self.details.preview, self.default_preview) = (resolved.preview, true);
     }
 
     /// One key of one agent names one id for ever, so the ledger's index of steps settles retries.
@@ -72,6 +76,9 @@ impl Request {
             "" => stored.step.default_destination,
             destination => destination == spend.destination,
         };
+        let left_out = self.default_preview || self.details.preview.is_empty();
+        let same_preview =
+            (left_out && stored.step.default_preview) || self.details.preview == details.preview;
         let fields = [
             ("tool", self.tool.eq_ignore_ascii_case(&spend.tool)),
             ("amount", spend.amount.as_ref() == Some(&self.amount)),
@@ -79,7 +86,7 @@ impl Request {
             ("destination", same_destination),
             ("reference", self.reference == spend.reference),
             ("arguments", self.details.arguments == details.arguments),
-            ("preview", self.details.preview == details.preview),
+            ("preview", same_preview),
             ("memo", self.details.memo == details.memo),
         ];
         match fields.iter().find(|(_, same)| !same) {
@@ -94,8 +101,4 @@ impl Request {
             )),
         }
     }
-}
-
-pub(super) fn preview(text: &str) -> Result<String> {
-    canonical::json("preview", text, PREVIEW_BYTES_MAX)
 }

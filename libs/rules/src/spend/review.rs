@@ -1,22 +1,24 @@
-//! Which reviews a spend needs, and who can satisfy them.
+//! Which reviews a spend needs.
 
 use outlay_api::{
-    Reason, Result, State,
-    time::{self, HOUR, Micros, SECOND},
-    v1::{Payee, Quorum, Review, ReviewRule, Reviewer, Role, Spend},
+    Reason, Result,
+    time::{self, HOUR, MINUTE, Micros, SECOND},
+    v1::{Payee, Quorum, Review, ReviewRule, Reviewer, Scope, Spend},
+    word,
 };
 
-use super::decide::set_state;
+use super::quorum;
 use crate::{
-    Config,
+    Config, Moment, Proposal,
     admin::payees::find_destination,
-    caller::ranks,
-    config::MemberRecord,
     money,
+    policy::spoken_window,
     text::{self, quoted},
 };
 
 const CARD_LIFETIME: Micros = HOUR;
+/// Someone is watching, and what they saw goes stale sooner than they would come back to it.
+const IN_APP_CARD_LIFETIME: Micros = 10 * MINUTE;
 
 /// The reviews that apply to a spend, the gravest first. Every one must be satisfied.
 #[derive(Default)]
@@ -26,170 +28,138 @@ pub(super) struct Reviews {
 }
 
 impl Reviews {
-    pub fn of(config: &Config, spend: &Spend, payee: Option<&Payee>) -> Result<Self> {
-        let mut reviews = Self::default();
-        let (name, to) = (|| quoted(&spend.payee), || quoted(&spend.destination));
-        match payee.map(|payee| find_destination(payee, &spend.destination)) {
-            None => reviews.add(Reason::UnknownPayee, format!("{} is not a listed payee.", name())),
-            Some(None) => reviews.add(
-                Reason::ChangedDestination,
-                format!("{} is not a listed destination of {}.", to(), name()),
-            ),
-            Some(Some(listed)) if listed.needs_review => reviews.add(
-                Reason::NewDestination,
-                format!("This is the first payment to {} at {}.", name(), to()),
-            ),
-            Some(Some(_)) => {}
-        }
-
+    pub fn of(
+        config: &Config,
+        spend: &Spend,
+        payee: Option<&Payee>,
+        moment: Moment,
+        proposal: &mut Proposal,
+    ) -> Result<Self> {
+        let mut reviews =
+            Self { list: Vec::from_iter(doubt_about_payee(spend, payee)), lifetime: None };
         let sum = spend.amount.as_ref();
         let currency = sum.map_or("", |sum| &sum.currency);
         let rules = &config.policy.terms.review_rules;
-        let comparable =
+        let is_comparable =
             |rule: &ReviewRule| rule.above.as_ref().is_some_and(|above| above.currency == currency);
-        let covering = || rules.iter().filter(|rule| covers(rule, spend));
-        // Another currency must not be a way round a threshold, nor round the people it names.
-        let named_anywhere = rules.iter().any(comparable);
-        let named_here = covering().any(comparable);
-        for rule in covering() {
-            match &rule.above {
-                None => reviews.add_rule(
-                    rule,
+        let covering = || rules.iter().enumerate().filter(|(_, rule)| covers(rule, spend));
+        let no_threshold = || {
+            by_sponsor(
+                Reason::CurrencyWithoutThreshold,
+                format!("The policy has no review threshold in {currency}."),
+            )
+        };
+
+        for (index, rule) in covering() {
+            let review = |reason: Reason, message| Review {
+                reason: reason.into(),
+                message,
+                quorum: rule.quorum,
+                rule: name(rule),
+            };
+            let tripped = match &rule.above {
+                None => Some(review(
                     Reason::AlwaysReviewed,
                     "The policy reviews every such spend.".into(),
-                ),
-                Some(above) if comparable(rule) => {
-                    if money::amount(sum)? > money::amount(Some(above))? {
-                        reviews.add_rule(
-                            rule,
-                            Reason::AboveThreshold,
-                            format!("It is above {above}."),
-                        );
+                )),
+                // Another currency must not be a way round a threshold, nor round the people it names.
+                Some(_) if !is_comparable(rule) => {
+                    let has_another = covering().any(|(_, rule)| is_comparable(rule));
+                    (!has_another).then(|| Review { quorum: rule.quorum, ..no_threshold() })
+                }
+                Some(above) if rule.scope() == Scope::Unspecified => {
+                    let is_above = money::amount(sum)? > money::amount(Some(above))?;
+                    is_above
+                        .then(|| review(Reason::AboveThreshold, format!("It is above {above}.")))
+                }
+                Some(above) => {
+                    let review = review(
+                        Reason::AboveRunningTotal,
+                        format!("It takes a total above {above} {}.", total(rule)),
+                    );
+                    let most = money::amount(Some(above))? - money::amount(sum)?;
+                    // A card keeps this review even if the total has fallen since.
+                    let mut is_above = spend.reviews.contains(&review);
+                    for meter in config.policy.threshold_meters(index, moment.now) {
+                        if let Some(subject) = meter.subject(spend) {
+                            is_above =
+                                is_above || !proposal.assume(moment, meter.id, &subject, most)?;
+                        }
                     }
+                    is_above.then_some(review)
                 }
-                Some(_) if !named_here => {
-                    reviews.add_rule(rule, Reason::CurrencyWithoutThreshold, no_threshold(currency))
-                }
-                Some(_) => {}
+            };
+            if let Some(review) = tripped {
+                reviews.add(review, rule.expires_after_seconds * SECOND);
             }
         }
-        let unnamed = !named_anywhere && rules.iter().any(|rule| rule.above.is_some());
-        if unnamed && !covering().any(|rule| rule.above.is_some()) {
-            reviews.add(Reason::CurrencyWithoutThreshold, no_threshold(currency));
+        let has_threshold = |rule: &ReviewRule| rule.above.is_some();
+        if rules.iter().any(has_threshold)
+            && !rules.iter().any(is_comparable)
+            && !covering().any(|(_, rule)| has_threshold(rule))
+        {
+            reviews.add(no_threshold(), 0);
         }
         Ok(reviews)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
     }
 
     /// Why no set of today's members could approve the spend, if that is so.
     pub fn impossible(&self, config: &Config, spend: &Spend) -> Option<String> {
         self.list.iter().find_map(|review| {
-            let quorum = review.quorum.unwrap_or_default();
-            let able =
-                config.members.values().filter(|record| is_eligible(record, quorum, spend)).count();
-            (!is_enough(able, quorum)).then(|| {
+            let needed = review.quorum.unwrap_or_default();
+            let able = quorum::able(config, needed, spend);
+            (quorum::lacking(needed, able) > 0).then(|| {
                 format!(
-                    "{} That needs {}, and the workspace has {able}. Ask an owner to add \
-                     approvers or change the rule.",
+                    "{} That needs {}, and {able} can give it, going by roles, tools and approval \
+                     limits. Ask an owner to change those or the rule.",
                     review.message,
-                    people(quorum),
+                    quorum::people(needed),
                 )
             })
         })
     }
 
-    pub fn hold_for_review(self, spend: &mut Spend, now: Micros) {
-        spend.expire_time = Some(time::timestamp(now + self.lifetime.unwrap_or(CARD_LIFETIME)));
-        spend.reviews = self.list;
-        keep_pending(spend);
+    pub fn open_card(&self, config: &Config, spend: &mut Spend, in_app: bool, now: Micros) {
+        let usual = if in_app { IN_APP_CARD_LIFETIME } else { CARD_LIFETIME };
+        spend.expire_time = Some(time::timestamp(now + self.lifetime.unwrap_or(usual)));
+        quorum::keep_pending(config, spend, config.version);
     }
 
-    fn add(&mut self, reason: Reason, message: String) {
-        let sponsor = Quorum { by: Reviewer::Sponsor.into(), size: 1, exclude_sponsor: false };
-        self.list.push(Review { reason: reason.into(), message, quorum: Some(sponsor) });
-    }
-
-    fn add_rule(&mut self, rule: &ReviewRule, reason: Reason, message: String) {
-        let review = Review { reason: reason.into(), message, quorum: rule.quorum };
+    fn add(&mut self, review: Review, lifetime: Micros) {
         if !self.list.contains(&review) {
             self.list.push(review);
         }
-        if rule.expires_after_seconds > 0 {
-            let lifetime = rule.expires_after_seconds * SECOND;
+        if lifetime > 0 {
             self.lifetime = Some(self.lifetime.map_or(lifetime, |other| other.min(lifetime)));
         }
     }
 }
 
-/// Marks a spend as waiting for its reviews, and says for whom.
-pub(super) fn keep_pending(spend: &mut Spend) {
-    let (mut causes, mut needed) = (Vec::new(), Vec::new());
-    for review in &spend.reviews {
-        let people = people(review.quorum.unwrap_or_default());
-        for (list, item) in [(&mut causes, review.message.clone()), (&mut needed, people)] {
-            if !list.contains(&item) {
-                list.push(item);
-            }
+fn doubt_about_payee(spend: &Spend, payee: Option<&Payee>) -> Option<Review> {
+    let (name, to) = (|| quoted(&spend.payee), || quoted(&spend.destination));
+    Some(match payee.map(|payee| (payee, find_destination(payee, &spend.destination))) {
+        None => by_sponsor(Reason::UnknownPayee, format!("{} is not a listed payee.", name())),
+        Some((payee, None)) => {
+            let listed = match payee.destinations.as_slice() {
+                [only] => format!("at {}", quoted(&only.address)),
+                several => format!("with {} other destinations", several.len()),
+            };
+            by_sponsor(
+                Reason::ChangedDestination,
+                format!("{} is listed {listed}, and this goes to {}.", name(), to()),
+            )
         }
-    }
-    let message = format!(
-        "{} It needs the approval of {}. Do not pay yet.",
-        causes.join(" "),
-        needed.join(" and ")
-    );
-    let reason = spend.reviews.first().map(Review::reason).unwrap_or_default();
-    set_state(spend, State::Pending, reason, message);
-}
-
-/// Whether a member's vote counts on a card that was made at configuration `version`. Someone who
-/// came later does not, so an owner cannot invite a second self to fill a quorum.
-pub(super) fn counts(
-    config: &Config,
-    member_id: &str,
-    review: &Review,
-    spend: &Spend,
-    version: i64,
-) -> bool {
-    config.member(member_id).is_some_and(|record| {
-        record.admission <= version && is_eligible(record, review.quorum.unwrap_or_default(), spend)
+        Some((_, Some(listed))) if listed.needs_review => by_sponsor(
+            Reason::NewDestination,
+            format!("This is the first payment to {} at {}.", name(), to()),
+        ),
+        Some(_) => return None,
     })
 }
 
-/// Whether each of a spend's reviews has its approvals, from people who are still eligible.
-pub(super) fn are_satisfied(config: &Config, spend: &Spend, version: i64) -> bool {
-    spend.reviews.iter().all(|review| {
-        let approvers = spend.approvals.iter().map(|approval| &approval.member_id);
-        let votes = approvers.filter(|id| counts(config, id, review, spend, version)).count();
-        is_enough(votes, review.quorum.unwrap_or_default())
-    })
-}
-
-pub(super) fn people(quorum: Quorum) -> String {
-    let besides = if quorum.exclude_sponsor { " besides the sponsor" } else { "" };
-    match (quorum.by(), quorum.size) {
-        (Reviewer::AnyApprover, 1) => format!("an approver{besides}"),
-        (Reviewer::AnyApprover, size) => format!("{size} approvers{besides}"),
-        _ => "the agent's sponsor".into(),
-    }
-}
-
-fn is_enough(people: usize, quorum: Quorum) -> bool {
-    usize::try_from(quorum.size).is_ok_and(|size| people >= size.max(1))
-}
-
-fn is_eligible(record: &MemberRecord, quorum: Quorum, spend: &Spend) -> bool {
-    let (member, is_sponsor) = (&record.member, record.member.id == spend.sponsor_id);
-    !member.removed
-        && match quorum.by() {
-            Reviewer::Sponsor => is_sponsor && ranks(member.role(), Role::Member),
-            Reviewer::AnyApprover => {
-                ranks(member.role(), Role::Approver) && !(is_sponsor && quorum.exclude_sponsor)
-            }
-            Reviewer::Unspecified => false,
-        }
+fn by_sponsor(reason: Reason, message: String) -> Review {
+    let quorum = Some(Quorum { by: Reviewer::Sponsor.into(), size: 1, exclude_sponsor: false });
+    Review { reason: reason.into(), message, quorum, rule: word(reason.as_str_name()) }
 }
 
 fn covers(rule: &ReviewRule, spend: &Spend) -> bool {
@@ -198,6 +168,21 @@ fn covers(rule: &ReviewRule, spend: &Spend) -> bool {
         && (rule.teams.is_empty() || rule.teams.contains(&spend.team))
 }
 
-fn no_threshold(currency: &str) -> String {
-    format!("The policy has no review threshold in {currency}.")
+/// A rule in a few words, which stay the same from one version of the policy to the next.
+fn name(rule: &ReviewRule) -> String {
+    let mut name = rule.above.as_ref().map_or("always".into(), |above| format!("above {above}"));
+    if rule.scope() != Scope::Unspecified {
+        name += &format!(" {}", total(rule));
+    }
+    for (label, names) in [("tools", &rule.tools), ("agents", &rule.agents), ("teams", &rule.teams)]
+    {
+        if !names.is_empty() {
+            name += &format!(", {label} {}", names.join(" "));
+        }
+    }
+    name
+}
+
+fn total(rule: &ReviewRule) -> String {
+    format!("{} for the {}", spoken_window(rule.per()), word(rule.scope().as_str_name()))
 }

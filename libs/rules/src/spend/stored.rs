@@ -1,14 +1,14 @@
 //! A spend as the ledger has it, and how its next step is put together.
 
 use outlay_api::{
-    Reason, Refusal, Result, State,
+    Reason, Refusal, Result, State, WorkspaceId,
     internal::Row,
     time::{self, Micros},
     v1::{Actor, Details, Entry, Role, Spend, Step},
     word,
 };
 
-use super::request;
+use super::{Links, card};
 use crate::{Caller, Config, Draft, Hold, Proposal, Tally, entry, text, usage};
 
 #[derive(Clone, Debug)]
@@ -18,20 +18,26 @@ pub struct Stored {
     pub(super) step: Step,
     /// The request's details, with the latest note.
     pub(super) details: Details,
+    /// Whether its last step has a valid ticket.
+    is_genuine: bool,
 }
 
 /// What a command does to a spend. `None` means that it repeats the last step, and has its answer.
 pub type Next = Result<Option<Proposal>>;
 
 impl Stored {
-    /// Reads a spend's rows, in order. There are none if it does not exist.
-    pub fn read(rows: &[Row]) -> Result<Option<Self>> {
+    /// Reads a spend's rows, in order. There are none if it does not exist. `honours` says whether
+    /// a ticket is Outlay's own for some terms.
+    pub fn read(rows: &[Row], honours: impl Fn(&[u8; 32], &[u8]) -> bool) -> Result<Option<Self>> {
         let mut stored = None;
         for row in rows {
             let (entry, details) = entry::open(row)?;
             stored = Some(Self::after(stored, entry, details)?);
         }
-        Ok(stored)
+        Ok(stored.zip(rows.last()).map(|(stored, last)| {
+            let terms = card::ticket_terms(&stored.step, &stored.spend, &stored.details);
+            Self { is_genuine: terms.is_some_and(|terms| honours(&terms, &last.ticket)), ..stored }
+        }))
     }
 
     /// The spend after one more step.
@@ -42,7 +48,7 @@ impl Stored {
             let note = if details.note.is_empty() { before.details.note } else { details.note };
             details = Details { note, ..before.details };
         }
-        Ok(Self { spend, step, details })
+        Ok(Self { spend, step, details, is_genuine: false })
     }
 
     pub fn id(&self) -> &str {
@@ -57,7 +63,7 @@ impl Stored {
     pub fn is_visible_to(&self, config: &Config, caller: &Caller) -> bool {
         let spend = &self.spend;
         match caller {
-            Caller::Agent(name) => *name == spend.agent,
+            Caller::Agent { name, .. } => *name == spend.agent,
             Caller::Executor(name) => {
                 let serves = |tools| text::find_tool(tools, &spend.tool).is_some();
                 *name == spend.executor
@@ -76,19 +82,20 @@ impl Stored {
         }
     }
 
-    /// The spend as callers get it: with its details, and with emails for ids.
-    pub fn into_answer(self, config: &Config, public_url: &str) -> Spend {
-        let Self { mut spend, details: Details { arguments, preview, memo, note, .. }, .. } = self;
+    /// The spend as callers get it: with its details and card, and with emails for ids.
+    pub fn into_answer(self, config: &Config, links: &Links, workspace: WorkspaceId) -> Spend {
+        let Self { mut spend, details, step, .. } = self;
         for approval in &mut spend.approvals {
             approval.email = config.email(&approval.member_id);
         }
-        if let Some(cap) = &mut spend.cap {
+        for cap in spend.room.iter_mut().chain(&mut spend.cap) {
             usage::name_member(config, cap);
         }
         if spend.state() == State::Pending {
-            spend.card_url = format!("{public_url}/confirm/{}", spend.id);
+            spend.card = Some(card::card(&spend, &details, links, workspace));
         }
-        Spend { arguments, preview, memo, note, ..spend }
+        let Details { arguments, preview, memo, note, .. } = details;
+        Spend { arguments, preview, memo, note, steps: step.number, ..spend }
     }
 
     /// The proposal that the spend become `spend`, with whatever that releases or adds.
@@ -111,8 +118,9 @@ impl Stored {
         };
         let holds = adjustments(config, &step, now)?;
         let details = Details { note: text::note("note", note)?.into(), ..Details::default() };
-        let mut proposal =
-            Proposal::new(vec![Draft::step(actor, step, details)], config.version, now);
+        let ticket_terms = card::ticket_terms(&step, entry::spend(&step)?, &self.details);
+        let draft = Draft { ticket_terms, ..Draft::step(actor, step, details) };
+        let mut proposal = Proposal::new(vec![draft], config.version, now);
         proposal.holds = holds;
         if let Some(due) = entry::due(&self.spend) {
             proposal.only_during(if now < due { Micros::MIN..due } else { due..Micros::MAX });
@@ -120,16 +128,14 @@ impl Stored {
         Ok(proposal)
     }
 
-    /// Refuses unless `fresh` is what the arguments resolved to when the spend was asked for.
-    pub(super) fn check_preview(&self, fresh: &str) -> Result<()> {
-        let message = match request::preview(fresh)? {
-            fresh if fresh == self.details.preview => return Ok(()),
-            fresh if fresh.is_empty() => {
-                "This spend has a preview. Resolve it again and send the result."
-            }
-            _ => "The preview has changed since it was asked. The agent must ask again.",
-        };
-        Err(Refusal::new(Reason::PreviewChanged, message))
+    /// Comes before any step towards payment. Closing a spend needs no ticket.
+    pub(super) fn check_ticket(&self) -> Result<()> {
+        if self.is_genuine {
+            return Ok(());
+        }
+        let message = "The stored spend does not match its ticket, so it may have been altered. \
+                       Tell the operator, and have the agent ask again.";
+        Err(Refusal::new(Reason::BadTicket, message))
     }
 
     pub(super) fn wrong_state(&self, verb: &str) -> Refusal {
@@ -141,6 +147,29 @@ impl Stored {
         };
         Refusal::new(Reason::WrongState, format!("{id} is {state}, so it cannot be {verb}.{cause}"))
     }
+}
+
+/// The answer to a request that repeats an earlier one.
+pub fn replayed(mut spend: Spend) -> Spend {
+    if spend.self_paid && spend.state() == State::Authorized {
+        spend.message =
+            "This key was authorized before. If you have paid it, do not pay again.".into();
+    }
+    Spend { replayed: true, ..spend }
+}
+
+/// The answer to a dry run. It names nothing that could be mistaken for a real spend.
+pub fn rehearsed(spend: Spend) -> Spend {
+    let message = format!(
+        "Dry run: nothing was recorded, so pay nothing. A real request would be told: {}",
+        spend.message
+    );
+    Spend { id: String::new(), card: None, steps: 0, dry_run: true, message, ..spend }
+}
+
+/// Whether someone who watches a spend has more to wait for.
+pub fn is_undecided(spend: &Spend) -> bool {
+    spend.state() == State::Pending
 }
 
 /// What a step changes on the counters, in the windows that the hold came from.

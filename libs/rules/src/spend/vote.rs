@@ -1,35 +1,35 @@
 //! The click. It checks everything again, and the last approval takes the hold.
 
 use outlay_api::{
-    Reason, Refusal, State,
+    Reason, Refusal, Result, State,
     internal::VoteRequest,
-    time::Micros,
     v1::{Actor, Approval, Spend},
 };
 
 use super::{
-    Next, Stored,
+    Next, Stored, card,
     decide::{self, set_state},
-    review,
+    quorum,
 };
-use crate::{Caller, Config, Room, admin::payees::confirm_destination};
+use crate::{Caller, Config, Moment, Proposal, Room, admin::payees::confirm_destination};
 
 pub fn vote(
     config: &Config,
     caller: &Caller,
     stored: &Stored,
     vote: &VoteRequest,
-    now: Micros,
+    moment: Moment,
 ) -> Next {
     if stored.spend.state() != State::Pending {
         return Err(stored.wrong_state(if vote.approve { "approved" } else { "declined" }));
     }
-    let (actor, asked) = (caller.actor(), stored.step.config_version);
-    let checked = decide::check(config, &stored.spend, now)?;
+    let (actor, asked, now) = (caller.actor(), stored.step.config_version, moment.now);
+    let mut assumed = Proposal::new(Vec::new(), config.version, now);
+    let checked = decide::check(config, &stored.spend, moment, &mut assumed)?;
     let mut spend = stored.spend.clone();
     // The rules in force say who decides. If they no longer ask for anyone, the card's own do.
     if let Ok(allowed) = &checked
-        && !allowed.reviews.is_empty()
+        && !allowed.reviews.list.is_empty()
     {
         spend.reviews.clone_from(&allowed.reviews.list);
     }
@@ -41,8 +41,10 @@ pub fn vote(
         return stored.next(config, actor, spend, &vote.note, now).map(Some);
     }
 
+    stored.check_ticket()?;
+    check_digest(stored, &vote.card_digest)?;
     let allowed = checked?;
-    stored.check_preview(&vote.preview)?;
+    stored.check_preview(config, &vote.preview, moment)?;
     let voted_before = spend.approvals.iter().any(|approval| approval.member_id == actor.member_id);
     spend.approvals.retain(|approval| approval.member_id != actor.member_id);
     spend.approvals.push(Approval {
@@ -50,44 +52,64 @@ pub fn vote(
         role: actor.role,
         ..Approval::default()
     });
-    if !review::are_satisfied(config, &spend, asked) {
+    if !quorum::is_met(config, &spend, asked) {
         if voted_before {
-            let message = "You have approved it already. It waits for others.";
-            return Err(Refusal::new(Reason::WrongState, message));
+            return Err(Refusal::new(
+                Reason::WrongState,
+                "You have approved it already. It waits for others.",
+            ));
         }
-        review::keep_pending(&mut spend);
-        return stored.next(config, actor, spend, &vote.note, now).map(Some);
+        quorum::keep_pending(config, &mut spend, asked);
+        return Ok(Some(Proposal {
+            conditions: assumed.conditions,
+            ..stored.next(config, actor, spend, &vote.note, now)?
+        }));
     }
 
     // The record names only those whose approval counted.
     let mut approvals = std::mem::take(&mut spend.approvals);
-    approvals.retain(|approval| counts_at_all(config, &approval.member_id, &spend, asked));
+    approvals.retain(|approval| quorum::has_a_say(config, &approval.member_id, &spend, asked));
     spend.approvals = approvals;
     decide::authorize(config, &mut spend, Reason::Approved, now);
     let confirmation = confirm_destination(config, actor.clone(), &spend);
-    let mut proposal = stored.next(config, actor, spend, &vote.note, now)?;
+    let mut proposal = Proposal {
+        conditions: assumed.conditions,
+        ..stored.next(config, actor, spend, &vote.note, now)?
+    };
     proposal.drafts.extend(confirmation);
     decide::need_room(&mut proposal, Room::Take, allowed.charges, now)?;
     Ok(Some(proposal))
 }
 
-fn check_voter(config: &Config, voter: &Actor, spend: &Spend, asked: i64) -> Result<(), Refusal> {
-    if counts_at_all(config, &voter.member_id, spend, asked) {
+fn check_voter(config: &Config, voter: &Actor, spend: &Spend, asked: i64) -> Result<()> {
+    if quorum::has_a_say(config, &voter.member_id, spend, asked) {
         return Ok(());
     }
     let mut people: Vec<_> = spend
         .reviews
         .iter()
-        .map(|review| review::people(review.quorum.unwrap_or_default()))
+        .map(|review| quorum::people(review.quorum.unwrap_or_default()))
         .collect();
     people.dedup();
     let message = format!(
-        "This card is for {} to decide, among those who were members when it was made.",
+        "This card is for {} to decide: someone who was a member when it was made, and whose tools \
+         and approval limit cover it.",
         people.join(" and ")
     );
     Err(Refusal::new(Reason::NotAllowed, message))
 }
 
-fn counts_at_all(config: &Config, member_id: &str, spend: &Spend, asked: i64) -> bool {
-    spend.reviews.iter().any(|review| review::counts(config, member_id, review, spend, asked))
+fn check_digest(stored: &Stored, shown: &str) -> Result<()> {
+    if shown.is_empty() {
+        return Err(Refusal::invalid(
+            "card_digest",
+            "it is missing; send that of the card that was shown",
+        ));
+    } else if shown != card::digest(&stored.spend, &stored.details) {
+        return Err(Refusal::new(
+            Reason::CardChanged,
+            "This is not the card that was shown. Look at it again.",
+        ));
+    }
+    Ok(())
 }

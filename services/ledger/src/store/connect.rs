@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use sqlx::{
     ConnectOptions, Connection, Executor, SqlSafeStr,
     migrate::{Migration, MigrationType, Migrator},
@@ -45,10 +45,11 @@ impl Store {
         let options = url.parse::<PgConnectOptions>().context(form)?.disable_statement_logging();
         let place = format!("{}:{}", options.get_host(), options.get_port());
         // The migrator takes a lock, so of replicas that start together one migrates.
-        let mut connection = options
-            .connect()
-            .await
-            .with_context(|| format!("cannot open PostgreSQL at {place}"))?;
+        let mut connection = options.connect().await.map_err(|error| {
+            let cause =
+                error.as_database_error().map_or(error.to_string(), |error| error.message().into());
+            anyhow!("cannot open PostgreSQL at {place}: {cause}")
+        })?;
         migrator!("postgres")
             .run_direct(None, &mut connection, false)
             .await

@@ -103,18 +103,22 @@ impl Store {
         &self,
         spends: &[SpendId],
     ) -> Result<HashMap<(WorkspaceId, SpendId), Vec<Row>>> {
-        type Columns = (i64, i64, Vec<u8>, Vec<u8>, Vec<u8>);
+        type Columns = (i64, i64, Vec<u8>, Vec<u8>, Vec<u8>, Option<Vec<u8>>);
         let ids: Vec<&[u8]> = spends.iter().map(|spend| spend.0.as_slice()).collect();
         let mut rows: Vec<Columns> = where_in!(
             self,
-            "SELECT step, workspace, spend, entry, details FROM entries WHERE spend",
+            "SELECT step, workspace, spend, entry, details, ticket FROM entries WHERE spend",
             &ids
         )?;
         rows.sort_by_key(|&(step, ..)| step);
         let mut found = HashMap::<_, Vec<Row>>::default();
-        for (_, workspace, spend, entry, details) in rows {
+        for (_, workspace, spend, entry, details, ticket) in rows {
             if let Ok(spend) = spend.try_into() {
-                let row = Row { entry: entry.into(), details: details.into() };
+                let row = Row {
+                    entry: entry.into(),
+                    details: details.into(),
+                    ticket: ticket.unwrap_or_default().into(),
+                };
                 found.entry((WorkspaceId(workspace), SpendId(spend))).or_default().push(row);
             }
         }
@@ -189,6 +193,18 @@ impl Store {
         self.page(sql, [workspace.0, after.0, after.1, due_by, limit]).await
     }
 
+    /// The steps that follow a pending one, without details, each under the pending one's sequence.
+    pub(crate) async fn votes(&self, workspace: WorkspaceId, after: i64) -> Result<Vec<Placed>> {
+        let sql = format!(
+            "SELECT cards.sequence, later.entry, NULL FROM entries AS cards
+             JOIN entries AS later ON later.spend = cards.spend AND later.step = cards.step + 1
+             WHERE cards.workspace = $1 AND cards.sequence > $2 AND cards.state = {}
+             ORDER BY cards.sequence LIMIT $3",
+            i32::from(State::Pending)
+        );
+        self.page(AssertSqlSafe(sql), [workspace.0, after, PAGE_ROWS_MAX]).await
+    }
+
     /// The first sequence whose time is `time` or later, or `last + 1`. Time never goes backwards,
     /// so a binary search finds it with no index.
     pub(crate) async fn first_at(
@@ -229,7 +245,11 @@ impl Store {
                 && let Some((sequence, entry, details)) =
                     rows.try_next().await.map_err(unavailable)?
             {
-                let row = Row { entry: entry.into(), details: details.unwrap_or_default().into() };
+                let row = Row {
+                    entry: entry.into(),
+                    details: details.unwrap_or_default().into(),
+                    ..Row::default()
+                };
                 bytes += row.entry.len() + row.details.len();
                 page.push((sequence, row));
             }

@@ -21,6 +21,7 @@ pub struct NewRow {
     pub spend: Option<[u8; 16]>,
     pub entry: Vec<u8>,
     pub details: bytes::Bytes,
+    pub ticket: Option<bytes::Bytes>,
 }
 
 /// Rows are locked in the order given, so batches sorted by workspace cannot deadlock. A head is
@@ -47,7 +48,7 @@ macro_rules! with_moves {
 }
 macro_rules! insert_entries {
     () => {
-        "INSERT INTO entries (workspace, sequence, time, step, state, due, spend, entry, details) "
+        "INSERT INTO entries (workspace, sequence, time, step, state, due, spend, entry, details, ticket) "
     };
 }
 
@@ -118,7 +119,7 @@ async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Resu
         move_heads!(),
         "), added AS (",
         insert_entries!(),
-        "SELECT * FROM unnest($9, $10, $11, $12, $13, $14, $15, $16, $17) AS new (workspace)
+        "SELECT * FROM unnest($9, $10, $11, $12, $13, $14, $15, $16, $17, $18) AS new (workspace)
          WHERE (workspace IN (SELECT workspace FROM moved)) IS TRUE)
          SELECT workspace FROM moved",
     );
@@ -147,6 +148,7 @@ async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Resu
         .bind(column(&rows, |(_, row)| row.spend.as_ref().map(<[u8; 16]>::as_slice)))
         .bind(column(&rows, |(_, row)| row.entry.as_slice()))
         .bind(column(&rows, |(_, row)| &*row.details))
+        .bind(column(&rows, |(_, row)| row.ticket.as_deref()))
         .fetch_all(pool)
         .await
 }
@@ -187,6 +189,7 @@ async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::
                 .push_bind(row.spend.as_ref().map(<[u8; 16]>::as_slice))
                 .push_bind(&row.entry)
                 .push_bind(&*row.details);
+            values.push_bind(row.ticket.as_deref());
         });
         query.build().execute(&mut *transaction).await?;
     }

@@ -1,0 +1,80 @@
+//! The settings of the policy service and the gateway, which `up` and `serve` share.
+
+use std::env;
+
+use anyhow::{Context, Result, ensure};
+use outlay_egress::{Egress, IpNet};
+use outlay_gateway::Issuer;
+use outlay_keys::{Keys, RootKey};
+use outlay_policy::Links;
+
+const TICKET_KEYS_VARIABLE: &str = "OUTLAY_TICKET_KEYS";
+
+#[derive(clap::Args, Clone, Default)]
+pub struct PolicyOptions {
+    /// Where people reach the gateway, for the links to cards [default: its address]
+    #[arg(long, env = "OUTLAY_PUBLIC_URL", value_name = "URL", value_parser = link)]
+    pub public_url: Option<String>,
+    /// Your own page for a card, with {id} and {workspace} to fill in [default: PUBLIC_URL/confirm/{id}]
+    #[arg(long, env = "OUTLAY_CARD_URL", value_name = "URL", value_parser = card_link)]
+    pub card_url: Option<String>,
+    /// Your own page for the queue, with {workspace} to fill in [default: PUBLIC_URL/confirm]
+    #[arg(long, env = "OUTLAY_QUEUE_URL", value_name = "URL", value_parser = link)]
+    pub queue_url: Option<String>,
+    /// Internal networks that any workspace's resolvers may be in, such as 127.0.0.1/32
+    #[arg(long, env = "OUTLAY_ALLOW_EGRESS", value_name = "CIDR", value_delimiter = ',')]
+    pub allow_egress: Vec<IpNet>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub struct GatewayOptions {
+    /// Accept members' JWTs that have this `iss`
+    #[arg(long, env = "OUTLAY_JWT_ISSUER", value_name = "ISSUER", requires_all = ["jwt_audience", "jwks_url"])]
+    pub jwt_issuer: Option<String>,
+    /// The `aud` that they must have
+    #[arg(long, env = "OUTLAY_JWT_AUDIENCE", value_name = "AUDIENCE", requires = "jwt_issuer")]
+    pub jwt_audience: Option<String>,
+    /// Where the issuer publishes its keys
+    #[arg(long, env = "OUTLAY_JWKS_URL", value_name = "URL", requires = "jwt_issuer")]
+    pub jwks_url: Option<String>,
+}
+
+impl PolicyOptions {
+    pub fn into_parts(self, gateway_url: &str) -> (Links, Egress) {
+        let queue = format!(
+            "{}/confirm",
+            self.public_url.as_deref().unwrap_or(gateway_url).trim_end_matches('/')
+        );
+        let card = self.card_url.unwrap_or_else(|| format!("{queue}/{{id}}"));
+        (Links { card, queue: self.queue_url.unwrap_or(queue) }, Egress::new(self.allow_egress))
+    }
+}
+
+impl GatewayOptions {
+    pub fn into_issuer(self) -> Result<Option<Issuer>> {
+        let issuer = self.jwt_issuer.zip(self.jwt_audience).zip(self.jwks_url);
+        issuer.map(|((name, audience), keys_url)| Issuer::new(name, audience, keys_url)).transpose()
+    }
+}
+
+/// The keys that derive from the root, with the ticket keys of the environment.
+pub fn keys(root: &RootKey) -> Result<Keys> {
+    let list = env::var(TICKET_KEYS_VARIABLE).unwrap_or_else(|_| "root".into());
+    Keys::new(root)?.with_ticket_keys(&list).context(TICKET_KEYS_VARIABLE)
+}
+
+fn link(text: &str) -> Result<String> {
+    ensure!(
+        text.starts_with("http://") || text.starts_with("https://"),
+        "write it like https://app.example.com"
+    );
+    Ok(text.into())
+}
+
+fn card_link(text: &str) -> Result<String> {
+    ensure!(
+        text.contains("{id}"),
+        "it must have {{id}} in it, as in https://app.example.com/cards/{{id}}"
+    );
+    link(text)
+}

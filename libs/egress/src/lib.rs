@@ -1,0 +1,116 @@
+//! Outbound HTTP to URLs that tenants choose: no proxy, no redirects, a deadline, a bound on the
+//! body, and no internal address unless the operator allows it.
+
+mod address;
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use address::Filter;
+use anyhow::{Context, Result, anyhow, ensure};
+pub use ipnet::IpNet;
+pub use reqwest::Url;
+use reqwest::{
+    Client, RequestBuilder,
+    dns::{Addrs, Name, Resolve, Resolving},
+    redirect,
+};
+
+/// Well inside the deadline of the call that is waiting for it.
+const DEADLINE: Duration = Duration::from_secs(3);
+const BODY_BYTES_MAX: usize = 256 * 1024;
+
+#[derive(Default)]
+pub struct Egress {
+    allowed: Arc<[IpNet]>,
+    /// For `http` and for `https`. Each is made at its first use, since one reads the system's
+    /// certificates, and a server that calls no one must start without them.
+    clients: [OnceLock<Result<Client, String>>; 2],
+}
+
+impl Egress {
+    /// `allowed` are the internal networks that may be reached, and the only ones without TLS.
+    pub fn new(allowed: Vec<IpNet>) -> Self {
+        Self { allowed: allowed.into(), ..Self::default() }
+    }
+
+    /// Checks what can be told from a URL alone. A name's addresses are checked at each connection.
+    pub fn check(&self, url: &str) -> Result<Url> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.context("it is not a URL like https://example.com/preview")?;
+        ensure!(
+            url.username().is_empty() && url.password().is_none(),
+            "it must not hold a password"
+        );
+        // A literal address is never resolved, so it would miss the filter there.
+        let literal =
+            url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().ok());
+        let may_pass = literal
+            .map_or(url.scheme() == "https" || !self.allowed.is_empty(), |address| {
+                self.filter(&url).passes(address)
+            });
+        ensure!(may_pass, address::REFUSAL);
+        Ok(url)
+    }
+
+    pub async fn get(&self, url: &str) -> Result<String> {
+        let url = self.check(url)?;
+        body(self.client(&url)?.get(url)).await
+    }
+
+    pub async fn post_json(
+        &self,
+        url: &str,
+        headers: &[(&str, String)],
+        json: String,
+    ) -> Result<String> {
+        let url = self.check(url)?;
+        let request =
+            self.client(&url)?.post(url).header("content-type", "application/json").body(json);
+        body(headers.iter().fold(request, |request, (name, value)| request.header(*name, value)))
+            .await
+    }
+
+    fn filter(&self, url: &Url) -> Filter {
+        Filter { allowed: Arc::clone(&self.allowed), has_tls: url.scheme() == "https" }
+    }
+
+    fn client(&self, url: &Url) -> Result<&Client> {
+        let filter = self.filter(url);
+        let client = self.clients[usize::from(filter.has_tls)].get_or_init(|| {
+            let client =
+                Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(DEADLINE);
+            let client = if filter.has_tls { client } else { client.tls_certs_only([]) };
+            client.dns_resolver(filter).build().map_err(|error| format!("{:#}", anyhow!(error)))
+        });
+        client.as_ref().map_err(|error| anyhow!("cannot set up HTTP: {error}"))
+    }
+}
+
+impl Resolve for Filter {
+    fn resolve(&self, name: Name) -> Resolving {
+        let filter = self.clone();
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+            let passed: Vec<SocketAddr> = found.filter(|found| filter.passes(found.ip())).collect();
+            if passed.is_empty() {
+                return Err(address::REFUSAL.into());
+            }
+            Ok::<Addrs, _>(Box::new(passed.into_iter()))
+        })
+    }
+}
+
+async fn body(request: RequestBuilder) -> Result<String> {
+    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    ensure!(response.status().is_success(), "it answered {}", response.status());
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        body.extend(chunk);
+        ensure!(body.len() <= BODY_BYTES_MAX, "its answer is larger than 256 KiB");
+    }
+    String::from_utf8(body).context("its answer is not UTF-8")
+}

@@ -1,0 +1,42 @@
+//! Creating and freezing a workspace.
+
+use outlay_api::{
+    Result,
+    v1::{
+        AddMemberRequest, CreateWorkspaceRequest, Member, Role, Workspace,
+        change::{Action, Subject},
+    },
+};
+
+use super::{Edit, already_exists, members};
+use crate::{Caller, Config, Draft, text};
+
+pub fn create(
+    config: &Config,
+    caller: &Caller,
+    request: &CreateWorkspaceRequest,
+    invitation: &members::Invitation,
+) -> Result<Edit<Member>> {
+    if config.version != 0 {
+        return Err(already_exists("That workspace exists.".into()));
+    }
+    let workspace = Workspace { name: text::line("name", &request.name)?.into(), frozen: false };
+    let owner =
+        AddMemberRequest { email: text::email("owner", &request.owner)?, role: Role::Owner.into() };
+    let mut edit = members::add(config, caller, &owner, invitation)?;
+    edit.drafts
+        .insert(0, Draft::change(caller.actor(), Action::Created, Subject::Workspace(workspace)));
+    Ok(edit)
+}
+
+pub fn set_frozen(config: &Config, caller: &Caller, frozen: bool) -> Edit<Workspace> {
+    let workspace = Workspace { frozen, ..config.workspace.clone() };
+    if workspace == config.workspace {
+        return Edit::unchanged(workspace);
+    }
+    let action = if frozen { Action::Blocked } else { Action::Unblocked };
+    Edit::new(
+        Draft::change(caller.actor(), action, Subject::Workspace(workspace.clone())),
+        workspace,
+    )
+}

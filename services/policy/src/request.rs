@@ -1,0 +1,126 @@
+//! A request to spend: the path that must be fast.
+//!
+//! It decides on the configuration at hand and reads nothing first. The ledger says if that was
+//! stale, or if the idempotency key was used.
+
+use std::sync::Arc;
+
+use outlay_api::{
+    Reason, Refusal, Result, SpendId,
+    v1::{RequestSpendRequest, Spend},
+};
+use outlay_rules::{
+    Config, Moment, Proposal,
+    spend::{self, Question, Request, Stored},
+};
+use outlay_runtime::Context;
+
+use crate::{
+    Author,
+    propose::{Attempts, Proposed},
+    workspace::admit,
+};
+
+/// What an admitted, well-formed request needs next.
+enum Plan {
+    Propose(Proposal),
+    Resolve(Box<Question>),
+    Refuse(Refusal),
+}
+
+pub async fn request(
+    author: Arc<Author>,
+    call: Context,
+    request: RequestSpendRequest,
+) -> Result<Spend> {
+    let workspace = author.workspace(call.workspace);
+    let mut read = Request::read(&request);
+    let mut attempts = Attempts::new(&author.parts.clock);
+    let mut is_fresh = false;
+    loop {
+        attempts.begin().await?;
+        let planned = plan(&workspace.config.read(), &call, &read, attempts.moment());
+        // Only a proposal is confirmed by the ledger. All else must first rest on a fresh version.
+        if is_fresh || matches!(planned, Ok((_, Plan::Propose(_)))) {
+            let ((id, plan), request) =
+                (planned?, read.as_mut().map_err(|refusal| refusal.clone())?);
+            // A retry gets its old answer, whatever would happen to a new request now.
+            if (request.dry_run || !matches!(plan, Plan::Propose(_)))
+                && let Some(spend) = replay(&author, &call, id, request).await?
+            {
+                return Ok(spend);
+            }
+            let refusal = match plan {
+                Plan::Refuse(refusal) => return Err(refusal),
+                Plan::Resolve(question) => {
+                    let unresolved = |cause| {
+                        Refusal::new(
+                            Reason::PreviewUnavailable,
+                            format!("{cause} Retry with the same key."),
+                        )
+                    };
+                    request.fill_preview(
+                        author.resolve(workspace.id, *question).await.map_err(unresolved)?,
+                    );
+                    continue;
+                }
+                Plan::Propose(proposal) => match author
+                    .propose(&workspace, proposal, &mut attempts)
+                    .await?
+                {
+                    Proposed::Confirmed(mut confirmed) => {
+                        let step = confirmed.entries.swap_remove(0);
+                        let spend = author
+                            .answer(&workspace, Stored::after(None, step.entry, step.details)?);
+                        return Ok(if request.dry_run { spend::rehearsed(spend) } else { spend });
+                    }
+                    Proposed::Refused(refusal) => Some(refusal),
+                    Proposed::Taken => Some(Refusal::busy()),
+                    Proposed::Stale => None,
+                },
+            };
+            if let Some(refusal) = refusal {
+                return replay(&author, &call, id, request).await?.ok_or(refusal);
+            }
+        }
+        author.refresh(&workspace).await?;
+        is_fresh = true;
+    }
+}
+
+fn plan(
+    config: &Config,
+    call: &Context,
+    request: &Result<Request>,
+    moment: Moment,
+) -> Result<(SpendId, Plan)> {
+    let caller = admit(config, call, moment.now)?;
+    let request = request.as_ref().map_err(Refusal::clone)?;
+    let id = request.spend_id(call.workspace, &caller.actor().agent);
+    let plan = match spend::decide(config, &caller, id, request, moment) {
+        Err(refusal) => Plan::Refuse(refusal),
+        Ok(proposal) => match Question::for_request(config, &proposal) {
+            Some(question) => Plan::Resolve(question.into()),
+            None => Plan::Propose(proposal),
+        },
+    };
+    Ok((id, plan))
+}
+
+/// The spend that an idempotency key already names, as it is now. Boxed, because it is rare and its
+/// state would double the size of every request's.
+async fn replay(
+    author: &Arc<Author>,
+    call: &Context,
+    id: SpendId,
+    request: &Request,
+) -> Result<Option<Spend>> {
+    let (id, repeats) = (id.to_string(), |_: &_, _: &_, stored: &_, _: Moment| {
+        request.check_repeats(stored).map(|()| None)
+    });
+    match Box::pin(author.step(call, &id, repeats)).await {
+        Ok(spend) => Ok(Some(Spend { dry_run: request.dry_run, ..spend::replayed(spend) })),
+        Err(refusal) if refusal.reason() == Reason::NotFound => Ok(None),
+        Err(refusal) => Err(refusal),
+    }
+}
