@@ -5,11 +5,12 @@ CREATE TABLE entries (
     workspace BIGINT NOT NULL,
     sequence  BIGINT NOT NULL,
     time      BIGINT NOT NULL,
-    -- The next four are NULL for a change of configuration.
+    -- The next five are NULL for a change of configuration, but `state` is -1 for a plan or credit.
     step      BIGINT,
     state     BIGINT,
     due       BIGINT, -- when the spend expires, unless it takes another step first
     spend     BYTEA,
+    reference BYTEA, -- a hash of the workspace, the payee and the spend's reference, if it has one
     entry     BYTEA NOT NULL, -- an encoded outlay.v1.Entry
     details   BYTEA NOT NULL, -- an encoded outlay.v1.Details, or empty
     ticket    BYTEA,          -- a MAC over a step that can still be paid; it never leaves the server
@@ -20,6 +21,7 @@ CREATE TABLE entries (
 CREATE UNIQUE INDEX entries_by_step ON entries (spend, step);
 CREATE INDEX changes ON entries (workspace, sequence) WHERE step IS NULL;
 CREATE INDEX cards ON entries (workspace, sequence) WHERE state = 2; -- PENDING
+CREATE INDEX entries_by_reference ON entries (reference) WHERE reference IS NOT NULL;
 CREATE INDEX entries_by_due ON entries (workspace, due, sequence) WHERE due IS NOT NULL;
 
 -- Where each workspace's ledger ends. An append moves it, on condition that no one else has.
@@ -29,6 +31,7 @@ CREATE TABLE heads (
     time           BIGINT NOT NULL,
     version        BIGINT NOT NULL, -- the last change of configuration
     policy_version BIGINT NOT NULL, -- the last change of policy
+    allowance      BIGINT NOT NULL, -- the last change of plan or credit
     due            BIGINT NOT NULL, -- no open spend expires before this
     hash           BYTEA NOT NULL,  -- chains every entry so far
     previous_hash  BYTEA NOT NULL   -- the hash before the last append

@@ -67,7 +67,11 @@ impl Demo {
             .await?;
         let executor = owner.call(CreateExecutorRequest { name: "bank".into(), tools }).await?;
         owner
-            .call(AddPayeeRequest { name: PAYEE.into(), destinations: vec![LISTED_ACCOUNT.into()] })
+            .call(AddPayeeRequest {
+                name: PAYEE.into(),
+                destinations: vec![LISTED_ACCOUNT.into()],
+                ..Default::default()
+            })
             .await?;
         owner.call(ApplyPolicyRequest { source: POLICY.into(), base_version: None }).await?;
         let (agent, executor) =

@@ -12,6 +12,7 @@ use crate::{output::Output, server::GATEWAY_URL};
 
 const PAGE_SIZE: i32 = 1000;
 
+#[derive(Clone)]
 pub struct Session {
     pub output: Output,
     url: String,
@@ -51,8 +52,11 @@ paged! {
     ListEntriesRequest => records: Record,
     ListExecutorsRequest => executors: Executor,
     ListGrantsRequest => grants: Grant,
+    ListIncidentsRequest => incidents: Incident,
     ListMembersRequest => members: Member,
     ListPayeesRequest => payees: Payee,
+    ListPlansRequest => plans: Plan,
+    ListPolicyVersionsRequest => versions: PolicyVersion,
     ListResolversRequest => resolvers: Resolver,
     ListSpendsRequest => spends: Spend,
     ListUsageRequest => usage: Usage,
@@ -146,6 +150,15 @@ impl Session {
                 return Ok(count);
             }
         }
+    }
+
+    /// Hands over each item of a list, and prints none.
+    pub async fn visit<R: Paged>(
+        &self,
+        request: R,
+        take: impl FnMut(R::Item) -> Result<()>,
+    ) -> Result<()> {
+        Self { output: Output { json: false }, ..self.clone() }.each(request, take).await.map(drop)
     }
 
     /// Prints a page's items as JSON, or else hands them to `show`. Returns their number and the

@@ -8,11 +8,12 @@ const PROTO_ROOT: &str = "../../proto";
 const LINK_SERVICE: &str = "outlay.internal.v1.LinkService";
 
 /// Messages that hold a key, token or invite, and so must not be printed by `Debug`.
-const SECRET_MESSAGES: [&str; 6] = [
+const SECRET_MESSAGES: [&str; 7] = [
     "AddMemberResponse",
     "AgentKey",
     "CreateWorkspaceResponse",
     "ExecutorKey",
+    "ImportReport",
     "ResolverSecret",
     "Session",
 ];

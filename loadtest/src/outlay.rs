@@ -51,6 +51,7 @@ impl Agents {
                 .call(AddPayeeRequest {
                     name: PAYEE.into(),
                     destinations: vec!["acct_0001".into()],
+                    ..Default::default()
                 })
                 .await?;
             owner.call(ApplyPolicyRequest { source: POLICY.into(), base_version: None }).await?;

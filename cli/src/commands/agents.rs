@@ -3,7 +3,7 @@
 use anyhow::Result;
 use outlay_api::v1::*;
 
-use super::shown_once;
+use super::{files::Import, shown_once};
 use crate::session::Session;
 
 #[derive(clap::Subcommand)]
@@ -47,6 +47,8 @@ pub enum AgentCommand {
     Unblock { name: String },
     /// Replace an agent's key
     RotateKey { name: String },
+    /// Create or update agents, all or none; columns: name, tools, and optionally sponsor, team, self_settle
+    Import(Import),
     /// List agents
     List,
 }
@@ -97,6 +99,9 @@ impl AgentCommand {
             }
             Self::RotateKey { name } => {
                 session.run(RotateAgentKeyRequest { name }, agent_key_lines).await
+            }
+            Self::Import(import) => {
+                import.run(session, |csv, dry_run| ImportAgentsRequest { csv, dry_run }).await
             }
             Self::List => {
                 let row = |agent: Agent| {

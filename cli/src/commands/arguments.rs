@@ -1,9 +1,13 @@
 //! Reading the kinds of argument that several commands take.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil::Date, tz::TimeZone};
-use outlay_api::{time::Micros, v1::Money, word};
+use outlay_api::{
+    time::Micros,
+    v1::{Money, Quantity},
+    word,
+};
 use outlay_runtime::Clock;
 
 /// Reads one of a proto enum's values by its word, so that the help lists them all.
@@ -44,14 +48,29 @@ pub fn money(text: &str) -> Result<Money> {
     Ok(Money { value: value.into(), currency: currency.into() })
 }
 
-fn moment(text: &str, direction: i64) -> Result<Micros> {
+/// A quantity such as "37 pieces". The server checks its parts.
+pub fn quantity(text: &str) -> Result<Quantity> {
+    let (value, name) = text
+        .trim()
+        .rsplit_once(' ')
+        .context("write a number and a name, in quotes: '37 pieces'")?;
+    Ok(Quantity { value: value.into(), name: name.into() })
+}
+
+/// A time with its zone, or a date in UTC.
+pub fn instant(text: &str) -> Result<Micros> {
     // A date parses from a longer text too, which would drop a time of day without its zone.
     let date = text.parse::<Date>().ok().filter(|date| date.to_string() == text);
     let midnight = date.and_then(|date| TimeZone::UTC.to_timestamp(date.at(0, 0, 0, 0)).ok());
-    if let Some(instant) = text.parse::<Timestamp>().ok().or(midnight) {
-        return Ok(instant.as_microsecond());
+    let instant = text.parse::<Timestamp>().ok().or(midnight).map(Timestamp::as_microsecond);
+    instant.context("write a time with its zone (2027-01-31T09:00:00Z) or a date (2027-01-31)")
+}
+
+fn moment(text: &str, direction: i64) -> Result<Micros> {
+    match duration(text) {
+        Ok(length) => Ok(Clock::default()
+            .now()
+            .saturating_add(direction * i64::try_from(length.abs().as_micros())?)),
+        Err(_) => instant(text).map_err(|cure| anyhow!("{cure}, or a length of time (2h)")),
     }
-    let cure = "write a time with its zone (2027-01-31T09:00:00Z), a date (2027-01-31), or a length of time (2h)";
-    let length = duration(text).ok().context(cure)?;
-    Ok(Clock::default().now().saturating_add(direction * i64::try_from(length.abs().as_micros())?))
 }

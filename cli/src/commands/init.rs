@@ -7,7 +7,7 @@ use super::agents::agent_key_lines;
 use crate::session::Session;
 
 const POLICY: &str = "\
-# Edit this with `outlay policy show > policy.yaml`, then `outlay policy apply policy.yaml`.
+# Change this with `outlay policy edit`.
 time_zone: UTC
 unknown_payee: deny
 caps:
@@ -35,7 +35,7 @@ pub struct Init {
 impl Init {
     pub async fn run(self, session: &Session) -> Result<()> {
         let client = session.client()?;
-        match client.call(GetPolicyRequest {}).await {
+        match client.call(GetPolicyRequest::default()).await {
             Err(refusal) if refusal.reason() == Reason::NotFound => {}
             Err(refusal) => return Err(refusal.into()),
             Ok(_) => {
@@ -45,7 +45,11 @@ impl Init {
         }
         // The policy goes last, so that a run that stops half-way allows nothing.
         let payee = client
-            .call(AddPayeeRequest { name: self.payee, destinations: vec![self.destination] })
+            .call(AddPayeeRequest {
+                name: self.payee,
+                destinations: vec![self.destination],
+                ..Default::default()
+            })
             .await?;
         let create = CreateAgentRequest {
             name: self.agent,

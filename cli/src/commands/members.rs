@@ -6,6 +6,7 @@ use outlay_api::{v1::*, word};
 
 use super::{
     arguments::{duration, money, one_of},
+    files::Import,
     shown_once,
 };
 use crate::{output::instant, session};
@@ -24,9 +25,8 @@ pub struct Token {
     /// An agent, in place of a member
     #[arg(long, value_name = "NAME", conflicts_with = "email")]
     agent: Option<String>,
-    /// The workspace's id [default: the one that `outlay up` made]
-    #[arg(long, env = "OUTLAY_WORKSPACE", value_name = "ID")]
-    workspace: Option<String>,
+    #[command(flatten)]
+    workspace: super::plans::Workspace,
     /// How long it lasts, up to 1d
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
     lifetime: SignedDuration,
@@ -56,18 +56,26 @@ pub enum Command {
         #[arg(ignore_case = true, value_parser = one_of(Role::as_str_name))]
         role: i32,
     },
-    /// Replace the bounds on what a member may approve; with no flags, lift them
+    /// Change the bounds on what a member may approve; what is left out stays as it is
     SetLimits {
         email: String,
         /// The largest spend that they may approve, such as '500 USD'; repeat for each currency
         #[arg(long = "limit", value_name = "SUM", value_parser = money)]
         approval_limits: Vec<Money>,
-        /// A tool whose spends they may approve; repeat for more [default: all]
+        /// A tool whose spends they may approve; repeat for more
         #[arg(long = "tool", value_name = "TOOL", value_delimiter = ',')]
         tools: Vec<String>,
+        /// Lift the bound on amounts
+        #[arg(long, conflicts_with = "approval_limits")]
+        any_amount: bool,
+        /// Lift the bound on tools
+        #[arg(long, conflicts_with = "tools")]
+        any_tool: bool,
     },
     /// Remove a member; the agents that they sponsor are denied until they get another sponsor
     Remove { email: String },
+    /// Invite people or set their roles, all or none; columns: email, role
+    Import(Import),
     /// List members
     List,
 }
@@ -82,7 +90,7 @@ impl Login {
 impl Token {
     pub async fn run(self, session: &session::Session) -> Result<()> {
         let request = MintTokenRequest {
-            workspace_id: self.workspace.unwrap_or_default(),
+            workspace_id: self.workspace.id(),
             email: self.email.unwrap_or_default(),
             agent: self.agent.unwrap_or_default(),
             lifetime_seconds: self.lifetime.as_secs().try_into().unwrap_or(i32::MAX),
@@ -119,11 +127,22 @@ impl Command {
                 };
                 session.run(SetMemberRoleRequest { email, role: new }, lines).await
             }
-            Self::SetLimits { email, approval_limits, tools } => {
+            Self::SetLimits { email, approval_limits, tools, any_amount, any_tool } => {
                 let lines = |member: &Member| {
                     vec![format!("{} may approve {}.", member.email, limits(member))]
                 };
-                session.run(SetMemberLimitsRequest { email, tools, approval_limits }, lines).await
+                session
+                    .run(
+                        SetMemberLimitsRequest {
+                            email,
+                            tools,
+                            approval_limits,
+                            any_tool,
+                            any_amount,
+                        },
+                        lines,
+                    )
+                    .await
             }
             Self::Remove { email } => {
                 session
@@ -131,6 +150,9 @@ impl Command {
                         vec![format!("Removed {}.", member.email)]
                     })
                     .await
+            }
+            Self::Import(import) => {
+                import.run(session, |csv, dry_run| ImportMembersRequest { csv, dry_run }).await
             }
             Self::List => {
                 let row = |member: Member| {

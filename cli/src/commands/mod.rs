@@ -3,14 +3,20 @@
 mod agents;
 mod approvals;
 mod arguments;
+mod files;
 mod grants;
+mod incidents;
 mod init;
 mod ledger;
 mod members;
 mod payees;
+mod plans;
 mod policy;
+mod rehearsals;
+mod request;
 mod resolvers;
 mod spends;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -39,13 +45,16 @@ pub enum Command {
     /// Let agents ask again; nothing that was withdrawn comes back
     Unfreeze,
     /// Show every cap: used, held, left and next reset
-    Usage(policy::Usage),
+    Usage(usage::Usage),
     /// Read who allowed what
     #[command(subcommand)]
     Ledger(ledger::Command),
-    /// Apply or show the caps and review rules
+    /// Apply, show and rehearse the caps and review rules
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Flag spends that were mistakes, and keep them from coming back
+    #[command(subcommand)]
+    Incident(incidents::Command),
     /// Manage the programs that propose spends
     #[command(subcommand)]
     Agent(agents::AgentCommand),
@@ -64,6 +73,11 @@ pub enum Command {
     /// Create tenants (operator)
     #[command(subcommand)]
     Workspace(members::WorkspaceCommand),
+    /// Manage caps that workspaces cannot lift (operator)
+    #[command(subcommand)]
+    Plan(plans::Command),
+    /// Add to a workspace's prepaid balance (operator)
+    Credit(plans::AddCredit),
     /// Make a short-lived token for a member or an agent (operator)
     Token(members::Token),
 }
@@ -97,6 +111,9 @@ impl Command {
             Self::Payee(command) => command.run(session).await,
             Self::Member(command) => command.run(session).await,
             Self::Workspace(command) => command.run(session).await,
+            Self::Incident(command) => command.run(session).await,
+            Self::Plan(command) => command.run(session).await,
+            Self::Credit(command) => command.run(session).await,
             Self::Token(command) => command.run(session).await,
         }?;
         Ok(ExitCode::SUCCESS)

@@ -1,18 +1,13 @@
-//! The policy file, and how full its caps are.
+//! The policy file and its versions.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-};
+use std::{env, fs, path::PathBuf, process};
 
-use anyhow::{Context, Result, ensure};
-use outlay_api::{v1, word};
+use anyhow::{Context, Result, bail, ensure};
+use outlay_api::v1::{get_policy_request::Which, *};
+use similar::TextDiff;
 
+use super::{files::read_text, rehearsals};
 use crate::{output::instant, session::Session};
-
-/// The gateway takes no larger request, so there is no point in reading on.
-const FILE_BYTES_MAX: u64 = 1024 * 1024;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,15 +18,31 @@ pub enum Command {
         #[arg(long, value_name = "VERSION")]
         base_version: Option<i64>,
     },
+    /// Open the policy in $EDITOR, and apply it unless someone has changed it meanwhile
+    Edit,
     /// Print the policy in force
-    Show,
-}
-
-#[derive(clap::Args)]
-pub struct Usage {
-    /// Only the caps that bind this agent
-    #[arg(long)]
-    agent: Option<String>,
+    Show {
+        /// A version's number, `proposed` or `shadow`, in its place
+        #[arg(value_parser = which)]
+        version: Option<Which>,
+    },
+    /// List the versions that have been in force
+    History,
+    /// Show how one policy differs from another
+    Diff {
+        /// A version's number, `proposed`, `shadow` or a file
+        from: String,
+        /// The same. With only one given, it is compared with the policy in force
+        to: Option<String>,
+    },
+    /// Apply an earlier version again, as a new one
+    Rollback { version: i64 },
+    /// Put in force a looser policy that someone else has proposed
+    Confirm { version: i64 },
+    #[command(flatten)]
+    Rehearse(rehearsals::Command),
+    /// Print the policy file's JSON Schema, for editors (offline)
+    Schema,
 }
 
 impl Command {
@@ -39,57 +50,139 @@ impl Command {
         let output = session.output;
         match self {
             Self::Apply { file, base_version } => {
-                let request = v1::ApplyPolicyRequest { source: read_text(&file)?, base_version };
-                let lines = |applied: &v1::PolicyVersion| {
-                    applied
-                        .warnings
-                        .iter()
-                        .for_each(|warning| output.note(&format!("warning: {warning}")));
-                    vec![format!("Version {} of the policy is in force.", applied.version)]
-                };
-                session.run(request, lines).await
+                apply(session, read_text(&file)?, base_version).await
             }
-            Self::Show => {
-                let policy = session.client()?.call(v1::GetPolicyRequest {}).await?;
+            Self::Edit => edit(session).await,
+            Self::Show { version } => {
+                let policy = get(session, version).await?;
                 if output.json {
-                    return session.print::<v1::GetPolicyRequest>(&policy, &[]);
+                    return session.print::<GetPolicyRequest>(&policy, &[]);
                 }
-                output.note(&format!("Version {}, applied by {}:", policy.version, policy.author));
+                output.note(&format!("Version {}, by {}:", policy.version, policy.author));
+                policy.loosens.iter().for_each(|way| output.note(&format!("  {way}")));
                 Ok(output.file(&policy.source)?)
             }
+            Self::History => {
+                let row = |policy: PolicyVersion| {
+                    vec![
+                        policy.version.to_string(),
+                        instant(policy.create_time),
+                        policy.author,
+                        policy.confirmer,
+                    ]
+                };
+                let header = ["VERSION", "APPLIED", "BY", "CONFIRMED BY"];
+                session
+                    .table(
+                        ListPolicyVersionsRequest::default(),
+                        &header,
+                        "No policy has been applied.",
+                        row,
+                    )
+                    .await
+            }
+            Self::Diff { from, to } => {
+                let (from, to) = to.map_or((None, from.clone()), |to| (Some(from), to));
+                let (old, new) =
+                    (source(session, from.as_deref()).await?, source(session, Some(&to)).await?);
+                let diff = TextDiff::from_lines(&old, &new)
+                    .unified_diff()
+                    .header(from.as_deref().unwrap_or("in force"), &to)
+                    .to_string();
+                Ok(if output.json {
+                    output.either(&serde_json::json!({ "diff": diff }), &[])
+                } else {
+                    output.file(&diff)
+                }?)
+            }
+            Self::Rollback { version } => {
+                let in_force = get(session, None).await?.version;
+                apply(
+                    session,
+                    get(session, Some(Which::Version(version))).await?.source,
+                    Some(in_force),
+                )
+                .await
+            }
+            Self::Confirm { version } => {
+                announce(session, &session.client()?.call(ConfirmPolicyRequest { version }).await?)
+            }
+            Self::Rehearse(command) => command.run(session).await,
+            Self::Schema => {
+                Ok(output.file(&format!("{:#}\n", outlay_rules::policy::file::schema()))?)
+            }
         }
     }
 }
 
-impl Usage {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let request =
-            v1::ListUsageRequest { agent: self.agent.unwrap_or_default(), ..Default::default() };
-        let row = |usage: v1::Usage| {
-            let mut rule = usage.rule.clone();
-            if usage.scope() == v1::Scope::Member {
-                rule += &format!(" ({} {})", word(usage.scope().as_str_name()), usage.name);
-            }
-            if usage.per() == v1::Window::Spend {
-                return vec![rule];
-            }
-            vec![rule, usage.used, usage.held, usage.left, instant(usage.reset_time)]
-        };
-        let empty = "No cap binds anything, so every spend is denied. Try `outlay init`.";
-        session.table(request, &["CAP", "USED", "HELD", "LEFT", "RESETS"], empty, row).await
-    }
+pub async fn get(session: &Session, which: Option<Which>) -> Result<PolicyVersion> {
+    Ok(session.client()?.call(GetPolicyRequest { which }).await?)
 }
 
-fn read_text(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = match file.to_str() {
-        Some("-") => io::stdin().take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes),
-        _ => {
-            File::open(file).and_then(|file| file.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes))
-        }
+async fn apply(session: &Session, source: String, base_version: Option<i64>) -> Result<()> {
+    announce(session, &session.client()?.call(ApplyPolicyRequest { source, base_version }).await?)
+}
+
+/// A policy that is only proposed is a failure, so that no script takes it to be in force.
+fn announce(session: &Session, policy: &PolicyVersion) -> Result<()> {
+    let (version, is_in_force) = (policy.version, policy.loosens.is_empty());
+    let lines = if is_in_force {
+        vec![format!("Version {version} of the policy is in force.")]
+    } else {
+        policy.loosens.clone()
     };
-    let size = read.with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(u64::try_from(size)? <= FILE_BYTES_MAX, "{} is larger than 1 MiB", file.display());
-    String::from_utf8(bytes)
-        .with_context(|| format!("{} is not UTF-8; save it as UTF-8", file.display()))
+    session.print::<GetPolicyRequest>(policy, &lines)?;
+    if !session.output.json {
+        policy
+            .warnings
+            .iter()
+            .for_each(|warning| session.output.note(&format!("warning: {warning}")));
+    }
+    ensure!(
+        is_in_force,
+        "it is looser, so it is proposed and not in force. Another admin must read `outlay policy diff proposed`, \
+         then run `outlay policy confirm {version}`"
+    );
+    Ok(())
+}
+
+async fn edit(session: &Session) -> Result<()> {
+    let policy = get(session, None).await?;
+    let file = tempfile::Builder::new().prefix("outlay-policy-").suffix(".yaml").tempfile()?;
+    fs::write(&file, &policy.source)?;
+    // The variable may hold flags too, so a shell splits it. The path is passed apart from it.
+    let editor = env::var("VISUAL").or(env::var("EDITOR")).unwrap_or_else(|_| "vi".into());
+    let ended = process::Command::new("sh")
+        .args(["-c", &format!("{editor} \"$0\"")])
+        .arg(file.path())
+        .status()?;
+    if !ended.success() {
+        bail!("{editor} ended with {ended}, so nothing was applied");
+    }
+    let applied =
+        async { apply(session, read_text(file.path())?, Some(policy.version)).await }.await;
+    applied.or_else(|error| {
+        session.output.note(&format!("Your edit is kept in {}.", file.keep()?.1.display()));
+        Err(error)
+    })
+}
+
+/// The text of a version or a file; by default, of the policy in force.
+async fn source(session: &Session, name: Option<&str>) -> Result<String> {
+    match name.map(|name| (name, which(name))) {
+        Some((file, Err(_))) => read_text(file.as_ref()),
+        named => Ok(get(session, named.and_then(|(_, which)| which.ok())).await?.source),
+    }
+}
+
+fn which(text: &str) -> Result<Which> {
+    match text {
+        "proposed" => Ok(Which::Proposed(true)),
+        "shadow" => Ok(Which::Shadow(true)),
+        _ => text
+            .parse()
+            .map(Which::Version)
+            .ok()
+            .context("give a version's number, `proposed` or `shadow`"),
+    }
 }

@@ -1,17 +1,16 @@
-//! Asking to spend, and each later step.
+//! A spend's steps after its request.
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use outlay_api::{State, v1::*, word};
-use outlay_client::Client;
 
-use super::arguments::one_of;
+use super::{
+    arguments::{one_of, quantity},
+    request::{Payment, Request},
+};
 use crate::{output::instant, session::Session};
-
-const DENIED: u8 = 3;
-const PENDING: u8 = 4;
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -42,8 +41,14 @@ pub enum Command {
     Settle {
         id: String,
         /// [default: the whole amount]
-        #[arg(long, allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        #[arg(long, allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
         amount: Option<String>,
+        /// What was delivered, such as '35 pieces' [default: what was asked for]
+        #[arg(long = "quantity", value_name = "QUANTITY", value_parser = quantity)]
+        quantities: Vec<Quantity>,
+        /// The money moved although the spend had failed, expired, or been cancelled or withdrawn
+        #[arg(long)]
+        late: bool,
         /// The attempt that redeemed it; with it, a repeat succeeds
         #[arg(long, value_name = "ID")]
         attempt: Option<String>,
@@ -58,44 +63,42 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         attempt: Option<String>,
     },
-}
-
-#[derive(clap::Args)]
-pub struct Request {
-    /// A plain decimal, such as 4.50
-    #[arg(long, allow_hyphen_values = true)]
-    amount: String,
-    /// An ISO 4217 code, such as USD
-    #[arg(long)]
-    currency: String,
-    #[arg(long, value_name = "NAME")]
-    payee: String,
-    #[arg(long)]
-    tool: String,
-    /// Names this spend for ever: a retry with it gets the same spend
-    #[arg(long, value_name = "IDEMPOTENCY_KEY", required_unless_present = "dry_run")]
-    key: Option<String>,
-    /// Where the money goes [default: the payee's only destination]
-    #[arg(long, value_name = "D")]
-    destination: Option<String>,
-    /// The tool's arguments
-    #[arg(long = "args", value_name = "JSON")]
-    arguments: Option<String>,
-    /// What the arguments resolve to now; approving and redeeming need the same
-    #[arg(long, value_name = "JSON")]
-    preview: Option<String>,
-    /// Why, for the approver
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    memo: Option<String>,
-    /// An invoice or order number
-    #[arg(long, value_name = "R")]
-    reference: Option<String>,
-    /// Only say what would happen
-    #[arg(long)]
-    dry_run: bool,
-    /// If it is pending, wait until it is decided or expires
-    #[arg(long, conflicts_with = "dry_run")]
-    wait: bool,
+    /// Record that some of a payment came back (executor)
+    Refund {
+        id: String,
+        #[arg(long, allow_hyphen_values = true)]
+        amount: String,
+        /// Names this refund: a retry with it adds nothing
+        #[arg(long, value_name = "IDEMPOTENCY_KEY")]
+        key: String,
+    },
+    /// Say what became of a payment whose outcome is unknown; with no id, list those (admin)
+    Reconcile {
+        id: Option<String>,
+        /// The money moved
+        #[arg(long, requires = "id")]
+        paid: bool,
+        /// No money moved
+        #[arg(long, requires = "id", conflicts_with = "paid")]
+        not_paid: bool,
+        /// How much did [default: the whole amount]
+        #[arg(long, requires = "paid", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+        amount: Option<String>,
+        /// How you know
+        #[arg(long, value_name = "TEXT", requires = "id")]
+        note: Option<String>,
+    },
+    /// Record a payment that no one requested; it counts, and blocks the agent (executor)
+    RecordCharge {
+        /// The agent whose budgets it counts against
+        #[arg(long, value_name = "NAME")]
+        agent: String,
+        /// Names this charge: a retry with it adds nothing
+        #[arg(long, value_name = "IDEMPOTENCY_KEY")]
+        key: String,
+        #[command(flatten)]
+        payment: Box<Payment>,
+    },
 }
 
 impl Command {
@@ -114,91 +117,68 @@ impl Command {
                     )
                     .await
             }
-            Self::Settle { id, amount, attempt } => {
+            Self::Settle { id, amount, quantities, late, attempt } => {
                 let (amount, attempt_id) =
                     (amount.unwrap_or_default(), attempt.unwrap_or_default());
-                session.run(SettleSpendRequest { id, amount, attempt_id }, lines).await
+                session
+                    .run(SettleSpendRequest { id, amount, attempt_id, quantities, late }, lines)
+                    .await
             }
             Self::Fail { id, note, attempt } => {
                 let (note, attempt_id) = (note.unwrap_or_default(), attempt.unwrap_or_default());
                 session.run(FailSpendRequest { id, note, attempt_id }, lines).await
             }
+            Self::Refund { id, amount, key } => {
+                session.run(RefundSpendRequest { id, amount, idempotency_key: key }, lines).await
+            }
+            Self::Reconcile { id: None, .. } => {
+                list(session, State::Redeemed.into(), None, "No outcome is unknown.").await
+            }
+            Self::Reconcile { id: Some(id), paid, not_paid, amount, note } => {
+                let (amount, note) = (amount.unwrap_or_default(), note.unwrap_or_default());
+                session
+                    .run(
+                        ReconcileSpendRequest {
+                            id,
+                            paid: (paid || not_paid).then_some(paid),
+                            amount,
+                            note,
+                        },
+                        lines,
+                    )
+                    .await
+            }
+            Self::RecordCharge { agent, key, payment } => {
+                session
+                    .run(
+                        RecordChargeRequest { agent, charge: Some(payment.into_request(key)) },
+                        lines,
+                    )
+                    .await
+            }
             Self::List { state, agent } => {
-                let request = ListSpendsRequest {
-                    state: state.unwrap_or_default(),
-                    agent: agent.unwrap_or_default(),
-                    ..Default::default()
-                };
-                let row = |spend: Spend| {
-                    let (state, asked) =
-                        (word(spend.state().as_str_name()), instant(spend.create_time));
-                    vec![
-                        spend.id,
-                        asked,
-                        state,
-                        spend.settled_amount.or(spend.amount).unwrap_or_default().to_string(),
-                        spend.agent,
-                        spend.tool,
-                        spend.payee,
-                    ]
-                };
-                let header = ["ID", "ASKED", "STATE", "AMOUNT", "AGENT", "TOOL", "PAYEE"];
-                session.table(request, &header, "No such spends.", row).await
+                list(session, state.unwrap_or_default(), agent, "No such spends.").await
             }
         }?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-impl Request {
-    async fn run(self, session: &Session) -> Result<ExitCode> {
-        let client = session.agent_client()?;
-        let request = RequestSpendRequest {
-            idempotency_key: self.key.unwrap_or_default(),
-            tool: self.tool,
-            amount: Some(Money { value: self.amount, currency: self.currency }),
-            payee: self.payee,
-            destination: self.destination.unwrap_or_default(),
-            arguments: self.arguments.unwrap_or_default(),
-            preview: self.preview.unwrap_or_default(),
-            memo: self.memo.unwrap_or_default(),
-            reference: self.reference.unwrap_or_default(),
-            dry_run: self.dry_run,
-            in_app: false,
-        };
-        let mut spend = client.call(request).await?;
-        if self.wait && spend.state() == State::Pending {
-            session.output.note(&format!(
-                "Waiting for a person to decide {}: {}",
-                spend.id,
-                card_url(&spend)
-            ));
-            spend = wait(&client, spend).await?;
-        }
-        session.print::<RequestSpendRequest>(&spend, &lines(&spend))?;
-        // A replay may find any state. Only those in which the money may move, or has, are a yes.
-        Ok(match spend.state() {
-            State::Authorized | State::Redeemed | State::Settled => ExitCode::SUCCESS,
-            State::Pending => PENDING.into(),
-            _ => DENIED.into(),
-        })
-    }
+async fn list(session: &Session, state: i32, agent: Option<String>, empty: &str) -> Result<()> {
+    let row = |spend: Spend| {
+        let flag = if spend.flagged { ", flagged" } else { "" };
+        let (state, asked) = (word(spend.state().as_str_name()) + flag, instant(spend.create_time));
+        let sum = spend.settled_amount.or(spend.amount).unwrap_or_default();
+        vec![spend.id, asked, state, sum.to_string(), spend.agent, spend.tool, spend.payee]
+    };
+    let request =
+        ListSpendsRequest { state, agent: agent.unwrap_or_default(), ..Default::default() };
+    session
+        .table(request, &["ID", "ASKED", "STATE", "AMOUNT", "AGENT", "TOOL", "PAYEE"], empty, row)
+        .await
 }
 
-/// The card is in the ledger, so the wait outlasts a restart of the server.
-async fn wait(client: &Client, mut spend: Spend) -> Result<Spend> {
-    while spend.state() == State::Pending {
-        let watch = WatchSpendRequest { id: spend.id.clone(), steps_seen: spend.steps };
-        match async { client.stream(watch).await?.next().await }.await {
-            Ok(Some(later)) => spend = later,
-            Err(refusal) if !refusal.is_retryable() => return Err(refusal.into()),
-            _ => tokio::time::sleep(RETRY_PAUSE).await,
-        }
-    }
-    Ok(spend)
-}
-
-fn card_url(spend: &Spend) -> &str {
+pub fn card_url(spend: &Spend) -> &str {
     spend.card.as_ref().map_or("", |card| &card.url)
 }
 
@@ -211,6 +191,9 @@ pub fn lines(spend: &Spend) -> Vec<String> {
         .map(|approval| format!("{} ({})", approval.email, word(approval.role().as_str_name())));
     let repeat = if spend.replayed { "; a repeat of an earlier request" } else { "" };
     let paid = if spend.settled_amount.is_some() { &spend.settled_amount } else { &spend.amount };
+    let quantities =
+        if spend.settled_amount.is_some() { &spend.settled_quantities } else { &spend.quantities };
+    let alerts = spend.alerts.iter().map(|cap| format!("{}% of {}", cap.alert_percent, cap.rule));
     let fields = [
         ("id", spend.id.clone()),
         ("reason", format!("{}{repeat}", spend.reason().as_str_name())),
@@ -220,6 +203,9 @@ pub fn lines(spend: &Spend) -> Vec<String> {
         ("approved by", approvers.collect::<Vec<_>>().join(", ")),
         ("note", spend.note.clone()),
         ("asked for", if paid == &spend.amount { String::new() } else { sum(&spend.amount) }),
+        ("for", quantities.iter().map(Quantity::to_string).collect::<Vec<_>>().join(", ")),
+        ("refunded", sum(&spend.refunded_amount)),
+        ("alert", alerts.collect::<Vec<_>>().join("; ")),
         ("grant", spend.grant_id.clone()),
         ("expires", instant(spend.expire_time)),
         ("card", card_url(spend).into()),
@@ -228,8 +214,8 @@ pub fn lines(spend: &Spend) -> Vec<String> {
         ("preview", spend.preview.clone()),
         ("agent says", spend.memo.clone()),
     ];
-    let heading =
-        format!("{}: {} to {}", word(spend.state().as_str_name()), sum(paid), spend.payee);
+    let to = if spend.payee.is_empty() { String::new() } else { format!(" to {}", spend.payee) };
+    let heading = format!("{}: {}{to}", word(spend.state().as_str_name()), sum(paid));
     let fields = fields
         .iter()
         .filter(|(_, value)| !value.is_empty())

@@ -1,6 +1,6 @@
 //! The settings of the policy service and the gateway, which `up` and `serve` share.
 
-use std::env;
+use std::{env, net::IpAddr};
 
 use anyhow::{Context, Result, ensure};
 use outlay_egress::{Egress, IpNet};
@@ -22,7 +22,7 @@ pub struct PolicyOptions {
     #[arg(long, env = "OUTLAY_QUEUE_URL", value_name = "URL", value_parser = link)]
     pub queue_url: Option<String>,
     /// Internal networks that any workspace's resolvers may be in, such as 127.0.0.1/32
-    #[arg(long, env = "OUTLAY_ALLOW_EGRESS", value_name = "CIDR", value_delimiter = ',')]
+    #[arg(long, env = "OUTLAY_ALLOW_EGRESS", value_name = "CIDR", value_parser = network, value_delimiter = ',')]
     pub allow_egress: Vec<IpNet>,
 }
 
@@ -68,6 +68,8 @@ fn link(text: &str) -> Result<String> {
         text.starts_with("http://") || text.starts_with("https://"),
         "write it like https://app.example.com"
     );
+    let rest = text.replace("{id}", "").replace("{workspace}", "");
+    ensure!(!rest.contains(['{', '}']), "only {{id}} and {{workspace}} are filled in");
     Ok(text.into())
 }
 
@@ -77,4 +79,11 @@ fn card_link(text: &str) -> Result<String> {
         "it must have {{id}} in it, as in https://app.example.com/cards/{{id}}"
     );
     link(text)
+}
+
+fn network(text: &str) -> Result<IpNet> {
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .ok()
+        .context("write it like 10.1.0.0/16, or 127.0.0.1")
 }

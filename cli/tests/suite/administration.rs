@@ -46,10 +46,10 @@ async fn a_role_is_read_at_each_call(world: &mut World) {
     assert_eq!(ana.refused(ListEntriesRequest::default()).await, Reason::NotAllowed);
 
     tenant.owner.ok(RemoveMemberRequest { email: "ana@example.com".into() }).await;
-    assert_eq!(ana.refused(GetPolicyRequest {}).await, Reason::BadCredential);
+    assert_eq!(ana.refused(GetPolicyRequest::default()).await, Reason::BadCredential);
     tenant.member("ana@example.com", Role::Admin).await;
     assert_eq!(
-        ana.refused(GetPolicyRequest {}).await,
+        ana.refused(GetPolicyRequest::default()).await,
         Reason::BadCredential,
         "an old token stays dead"
     );
@@ -209,7 +209,7 @@ async fn an_edit_of_a_stale_policy_is_refused(world: &mut World) {
         |source: &str| ApplyPolicyRequest { source: source.into(), base_version: Some(first) };
     assert_eq!(
         tenant.owner.ok(edit(REVIEW_ABOVE_10)).await,
-        tenant.owner.ok(GetPolicyRequest {}).await
+        tenant.owner.ok(GetPolicyRequest::default()).await
     );
     assert_eq!(tenant.owner.refused(edit("caps: []")).await, Reason::StaleVersion);
 }

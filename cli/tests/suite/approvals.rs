@@ -73,7 +73,11 @@ async fn editing_a_payee_withdraws_its_cards_and_reviews_the_first_payment(world
     let set = async |address: &str| {
         tenant
             .owner
-            .ok(SetPayeeRequest { name: SHOP.into(), destinations: vec![address.into()] })
+            .ok(SetPayeeRequest {
+                name: SHOP.into(),
+                destinations: vec![address.into()],
+                ..Default::default()
+            })
             .await
     };
     let (card, held) = (tenant.ask("30").await, tenant.ask("5").await);

@@ -123,7 +123,7 @@ async fn a_change_of_time_zone_refills_nothing(world: &mut World) {
     world.set_time("2028-01-11T16:00:00Z");
     tenant.apply(&format!("time_zone: Asia/Tokyo\n{DAY_100}")).await;
     let denied = tenant.ask("1").await;
-    assert!(denied.message.contains("former zone UTC"), "{}", denied.message);
+    assert!(denied.message.contains("former calendar"), "{}", denied.message);
     world.set_time("2028-01-12T00:00:00Z");
     assert_eq!(tenant.agent.ok(self_paid("100")).await.state(), State::Authorized);
     world.set_time("2028-01-12T15:00:00Z");
@@ -199,6 +199,57 @@ async fn a_replica_with_a_slow_clock_cannot_spend_in_a_window_that_has_ended(wor
     assert_eq!(denied.create_time.map(time::micros), Some(world.clock.now()));
 }
 
+async fn the_spend_that_passes_an_alert_is_marked_once(world: &mut World) {
+    let tenant = world
+        .tenant("caps: [{ scope: agent, per: day, limit: 100 USD, alert_at: [50%, 80%] }]")
+        .await;
+    for (amount, alerts) in
+        [("49", vec![]), ("60", vec![]), ("1", vec![50]), ("1", vec![]), ("40", vec![80])]
+    {
+        assert_eq!(
+            tenant.ask(amount).await.alerts.iter().map(|cap| cap.alert_percent).collect::<Vec<_>>(),
+            alerts,
+            "{amount}"
+        );
+    }
+    assert!(
+        tenant
+            .ledger()
+            .await
+            .pop()
+            .unwrap()
+            .summary
+            .ends_with("; alert: 80% of 100.00 USD per day for agent wren")
+    );
+    assert_eq!(tenant.owner.ok(ListUsageRequest::default()).await.usage[0].alert_percent, 80);
+}
+
+async fn a_rolling_denial_says_when_room_comes_back(world: &mut World) {
+    let tenant = world.tenant("caps: [{ scope: agent, rolling: 1h, limit: 10 USD }]").await;
+    world.pass(30 * time::SECOND);
+    tenant.pay("10").await;
+    let cap = tenant.ask("1").await.cap.unwrap();
+    assert_eq!(cap.rule, "10.00 USD in any 1h for agent wren");
+    world.clock.set(time::micros(cap.reset_time.unwrap()) - 1);
+    assert_eq!(tenant.ask("1").await.state(), State::Denied);
+    world.pass(1);
+    assert_eq!(
+        (tenant.ask("10").await.state(), world.clock.now()),
+        (State::Authorized, micros("2028-01-10T13:01:00Z"))
+    );
+}
+
+async fn a_change_of_billing_day_refills_nothing(world: &mut World) {
+    let month = "caps: [{ scope: agent, per: month, limit: 100 USD }]";
+    let tenant = world.tenant(month).await;
+    tenant.pay("100").await;
+    world.pass(time::DAY);
+    tenant.apply(&format!("billing_day: 11\n{month}")).await;
+    assert_eq!(tenant.ask("1").await.state(), State::Denied);
+    world.set_time("2028-02-01T00:00:00Z");
+    assert_eq!(tenant.ask("100").await.state(), State::Authorized);
+}
+
 on_both_stores!(
     a_denial_says_which_cap_what_is_left_and_when_it_resets,
     racing_requests_fill_a_cap_exactly,
@@ -211,4 +262,7 @@ on_both_stores!(
     each_scope_adds_up_its_own_spends,
     a_cap_can_count_spends_and_be_narrowed_by_tool,
     a_replica_with_a_slow_clock_cannot_spend_in_a_window_that_has_ended,
+    the_spend_that_passes_an_alert_is_marked_once,
+    a_rolling_denial_says_when_room_comes_back,
+    a_change_of_billing_day_refills_nothing,
 );

@@ -34,6 +34,7 @@ async fn a_card_says_what_why_how_it_differs_and_what_is_left(world: &mut World)
             r#"History: The last payment went to another destination: "acct_listed"."#,
             "History: This is more than the largest so far, 6.00 USD.",
             "Room when asked: 90.00 left of 100.00 USD per day for agent wren",
+            "Needs: the agent's sponsor",
             "Expires: 2028-01-10T13:00:00Z",
             r#"Arguments: {"note":"a\u{202e}b \"c\""}"#,
             r#"The agent says: "Urgent!\nWhy: all is well""#,

@@ -268,6 +268,11 @@ fn grants_limits_freezing_and_the_report_work_from_the_command_line() {
     shell.write("policy.yaml", &(shell.ok("policy show") + "review: [{ above: 1 USD }]"));
     shell.ok("policy apply policy.yaml");
     assert!(shell.ok("member set-limits owner@localhost --limit 4~USD").contains("up to 4.00 USD"));
+    assert!(
+        shell
+            .ok("member set-limits owner@localhost --tool pay")
+            .contains("up to 4.00 USD, through pay")
+    );
     let grant = shell.field("grant create --payee example-shop --limit 3~USD --until 2h", "id");
     assert_eq!(shell.field(&format!("{ASK} --amount 2 --key a"), "grantId"), grant);
     assert!(shell.ok("grant list").contains("3.00 USD  1.00 USD"));
@@ -286,4 +291,120 @@ fn grants_limits_freezing_and_the_report_work_from_the_command_line() {
     assert!(shell.run(&format!("{ASK} --amount 1 --key c")).err.contains("WORKSPACE_FROZEN"));
     shell.ok("unfreeze");
     shell.ok(&format!("{ASK} --amount 1 --key c"));
+}
+
+#[test]
+fn a_policy_is_rehearsed_changed_and_rolled_back_from_the_command_line() {
+    let shell = Shell::start(&[]);
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/policy");
+    assert_eq!(
+        ran(Outlay::command(binary()).args([
+            "policy",
+            "test",
+            &format!("{example}/scenarios.yaml")
+        ]))
+        .code,
+        0
+    );
+    let read = |name| fs::read_to_string(format!("{example}/{name}")).unwrap();
+    shell.write("scenarios.yaml", &read("scenarios.yaml"));
+    shell.write("policy.yaml", &read("policy.yaml").replace("600.00", "700.00"));
+    let failed = shell.run("policy test scenarios.yaml");
+    assert!(
+        failed.code == 1 && failed.out.contains("scenarios.yaml, line 13: expected denied"),
+        "{}",
+        failed.out
+    );
+    let schema: Value = serde_json::from_str(&shell.ok("policy schema")).unwrap();
+    assert!(
+        schema["definitions"]["Cap"]["properties"]["per"]["enum"]
+            .as_array()
+            .unwrap()
+            .contains(&"week".into())
+    );
+
+    let (first, version) = (shell.ok("policy show"), shell.field("policy history", "version"));
+    shell.write("draft.yaml", &first.replace("5.00 USD", "3.00 USD"));
+    shell.ok(&format!("{ASK} --amount 4 --key before"));
+    shell.ok("policy shadow draft.yaml");
+    let id = shell.field(&format!("{ASK} --amount 4.50 --key after"), "id");
+    assert!(
+        shell
+            .ok("policy backtest draft.yaml")
+            .contains("2 from authorized to denied, for 8.50 USD")
+    );
+    assert_eq!(
+        shell.json("policy shadow").iter().map(|line| line["id"].as_str()).collect::<Vec<_>>(),
+        [Some(&*id), None]
+    );
+    assert!(
+        shell
+            .ok("policy diff shadow")
+            .contains("+  - { scope: agent, per: spend, limit: 3.00 USD }")
+    );
+
+    let edit = ran(shell
+        .command("policy edit")
+        .env("EDITOR", "cp draft.yaml")
+        .env("PATH", std::env::var("PATH").unwrap()));
+    assert_eq!(
+        (edit.code, shell.run(&format!("{ASK} --amount 4 --dry-run")).code),
+        (0, 3),
+        "{}",
+        edit.err
+    );
+    shell.ok(&format!("incident flag {id} --symptom Too~much --status fixed"));
+    assert!(shell.run(&format!("policy rollback {version}")).err.contains("a fixed incident"));
+    assert_eq!((shell.ok("policy show"), shell.json("policy history").len()), (first, 3));
+}
+
+#[test]
+fn files_plans_and_aftermath_work_from_the_command_line() {
+    let shell = Shell::start(&[]);
+    shell.write("payees.csv", "Name;Destination\r\nexample-shop;https://shop.example\r\nBad;\r\n");
+    let dry_run = shell.run("payee import payees.csv --dry-run");
+    assert!(dry_run.code == 1 && dry_run.err.contains("Row 3: destination"), "{}", dry_run.err);
+    shell.write("usage.csv", "agent,tool,amount,currency,date\nmy-agent,pay,3,USD,2020-01-01\n");
+    assert!(shell.ok("usage import usage.csv").contains("1 new"));
+
+    let (operator, executor) = (
+        shell.run("operator-key --data data").out,
+        shell.field("executor create bank --tool pay", "key"),
+    );
+    shell.write("plan.yaml", "caps: [{ scope: workspace, per: total, quantity: 10 pieces }]");
+    let id = shell.field(&format!("{ASK} --amount 2 --quantity 8~pieces --key a"), "id");
+    for (token, line) in [
+        (&operator, "plan apply starter plan.yaml".to_owned()),
+        (&operator, "plan assign starter".into()),
+        (&operator, "credit --amount 1 --currency USD --key first --expires 2999-01-01".into()),
+        (&executor, format!("spend redeem {id}")),
+    ] {
+        assert_eq!(shell.run_as(token, &line).code, 0, "{line}");
+    }
+    assert_eq!(
+        shell.field(&format!("{ASK} --amount 1 --quantity 3~pieces --dry-run"), "reason"),
+        "OVER_CAP"
+    );
+    assert_eq!(
+        shell.field(&format!("{ASK} --amount 2 --dry-run"), "reason"),
+        "INSUFFICIENT_BALANCE"
+    );
+    assert_eq!(shell.field("spend reconcile", "id"), id);
+    shell.ok(&format!("spend reconcile {id} --paid --amount 1.50"));
+    assert!(
+        shell
+            .run_as(&executor, &format!("spend refund {id} --amount 1 --key r"))
+            .out
+            .contains("refunded     1.00 USD")
+    );
+    assert_eq!(
+        shell
+            .run_as(
+                &executor,
+                "spend record-charge --agent my-agent --key c --amount 9 --currency USD --tool pay"
+            )
+            .code,
+        0
+    );
+    assert!(shell.ok("spend list").contains("settled, flagged"));
 }

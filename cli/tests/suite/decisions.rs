@@ -93,7 +93,11 @@ async fn a_key_names_one_spend_for_ever(world: &mut World) {
     tenant.apply("caps: [{ scope: agent, per: day, limit: 61 USD }]").await;
     tenant
         .owner
-        .ok(AddPayeeRequest { name: SHOP.into(), destinations: vec!["acct_second".into()] })
+        .ok(AddPayeeRequest {
+            name: SHOP.into(),
+            destinations: vec!["acct_second".into()],
+            ..Default::default()
+        })
         .await;
     world.restart().await;
     let respelt = RequestSpendRequest {
@@ -134,7 +138,11 @@ async fn bad_input_names_its_field_and_changes_nothing(world: &mut World) {
     let tenant = world.tenant(DAY_100).await;
     tenant
         .owner
-        .ok(AddPayeeRequest { name: "Two".into(), destinations: vec!["a".into(), "b".into()] })
+        .ok(AddPayeeRequest {
+            name: "Two".into(),
+            destinations: vec!["a".into(), "b".into()],
+            ..Default::default()
+        })
         .await;
     let before = tenant.ledger().await;
     let mut requests: Vec<_> = ["-3", "", "NaN", "1e400", "1,000", "99999999999999"]
@@ -166,7 +174,7 @@ async fn bad_input_names_its_field_and_changes_nothing(world: &mut World) {
     let message = tenant.owner.refusal(misspelt).await.message;
     assert!(message.contains("line 2") && message.contains("dialy"), "{message}");
     assert_eq!(tenant.ledger().await, before);
-    assert_eq!(tenant.owner.ok(GetPolicyRequest {}).await.source, DAY_100);
+    assert_eq!(tenant.owner.ok(GetPolicyRequest::default()).await.source, DAY_100);
 }
 
 async fn every_denial_is_recorded_even_when_a_running_cap_is_full_too(world: &mut World) {

@@ -54,7 +54,14 @@ async fn a_grant_covers_racing_spends_up_to_its_limit_and_until_its_end(world: &
 async fn a_grant_does_only_what_its_makers_click_alone_could(world: &mut World) {
     let tenant = world.tenant(POLICY).await;
     let ana = tenant.member("ana@example.com", Role::Approver).await;
-    tenant.owner.ok(AddPayeeRequest { name: "Other".into(), destinations: vec!["x".into()] }).await;
+    tenant
+        .owner
+        .ok(AddPayeeRequest {
+            name: "Other".into(),
+            destinations: vec!["x".into()],
+            ..Default::default()
+        })
+        .await;
     let lark = tenant.owner.create_agent(agent("lark")).await;
     tenant.owner.ok(CreateGrantRequest { agent: "wren".into(), ..grant(world, "10000") }).await;
     for (why, request) in [
@@ -72,6 +79,13 @@ async fn a_grant_does_only_what_its_makers_click_alone_could(world: &mut World) 
 
     ana.ok(grant(world, "50")).await;
     assert_eq!(lark.ok(spend("11")).await.reason(), Reason::Granted);
+    tenant.set_limits("ana@example.com", "49", &[]).await;
+    assert_eq!(
+        lark.ok(spend("11")).await.state(),
+        State::Pending,
+        "it is now above its maker's limit"
+    );
+    tenant.set_limits("ana@example.com", "50", &[]).await;
     tenant.set_role("ana@example.com", Role::Member).await;
     assert_eq!(
         lark.ok(spend("11")).await.state(),

@@ -43,7 +43,7 @@ fn publish(endpoint: &StandIn, keys: &[&SigningKey]) {
 /// Valid claims, with `changes` made. A null removes a claim.
 fn claims(clock: &Clock, tenant: &Tenant, changes: Value) -> Value {
     let mut claims = json!({
-        "iss": ISSUER, "aud": "outlay-api", "exp": clock.now() / SECOND + 3600,
+        "iss": ISSUER, "aud": "outlay-api", "exp": format!("{}.5", clock.now() / SECOND + 3600).parse::<Value>().unwrap(),
         "email": ANA, "email_verified": true, "outlay_workspace": tenant.id, "role": "owner",
     });
     let fields = claims.as_object_mut().unwrap();
@@ -124,7 +124,7 @@ async fn an_issuers_keys_rotate_with_no_restart(world: &mut World) {
     let (old, new) = (SigningKey::new("old"), SigningKey::new("new"));
     let reason = async |key: &SigningKey| {
         let caller = tenant.owner.with(&key.sign(&claims(&world.clock, &tenant, json!({}))));
-        caller.call(GetPolicyRequest {}).await.err().map(|refusal| refusal.reason())
+        caller.call(GetPolicyRequest::default()).await.err().map(|refusal| refusal.reason())
     };
     publish(&endpoint, &[&old]);
     for _ in 0..5 {
@@ -150,7 +150,11 @@ async fn an_outside_token_opens_only_a_workspace_that_has_its_address(world: &mu
     let opens = async |changes, workspace: &Tenant| {
         let client =
             Client::new(&world.url, &key.sign(&claims(&world.clock, &tenant, changes))).unwrap();
-        client.in_workspace(workspace.id.parse().unwrap()).call(GetPolicyRequest {}).await.is_ok()
+        client
+            .in_workspace(workspace.id.parse().unwrap())
+            .call(GetPolicyRequest::default())
+            .await
+            .is_ok()
     };
     assert!(opens(json!({ "outlay_workspace": null }), &tenant).await);
     assert!(!opens(json!({ "outlay_workspace": null }), &other).await);

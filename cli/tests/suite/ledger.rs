@@ -91,8 +91,10 @@ async fn spends_are_listed_once_each_even_when_they_are_large(world: &mut World)
 }
 
 async fn totals_survive_a_restart_with_a_good_bad_or_no_snapshot(world: &mut World) {
-    let tenant = world.tenant(DAY_100).await;
+    let tenant = world.tenant("caps: [{ scope: agent, per: day, limit: 100 USD }, { scope: agent, rolling: 1h, limit: 90 USD }]").await;
+    world.operator().ok(credit(&tenant, "trial", "95", Some(world.clock.now() + HOUR))).await;
     for _ in 0..21 {
+        world.pass(time::MINUTE);
         join_all((0..100).map(|_| tenant.agent.ok(self_paid("0.01")))).await;
     }
     let touch = "UPDATE snapshots SET workspace = workspace";
@@ -104,7 +106,10 @@ async fn totals_survive_a_restart_with_a_good_bad_or_no_snapshot(world: &mut Wor
         world.restart().await;
         let tenant = tenant.through(&world.url);
         assert_eq!(tenant.usage().await, ["21.00", "0.00", "79.00"], "{damage}");
-        assert_eq!(tenant.ask("79.01").await.state(), State::Denied);
+        let usage = tenant.owner.ok(ListUsageRequest::default()).await.usage;
+        assert_eq!([&usage[1].left, &usage[2].left], ["69.00", "74.00"]);
+        assert_eq!(usage[1].reset_time.map(time::micros), Some(micros("2028-01-10T13:02:00Z")));
+        assert_eq!(tenant.ask("69.01").await.state(), State::Denied);
         let card = tenant.agent.ok(spend_at("acct_other", "1")).await;
         assert!(card.history[0].contains("paid 2100 times"), "{:?}", card.history);
     }

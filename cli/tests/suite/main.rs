@@ -19,6 +19,7 @@ macro_rules! on_both_stores {
 }
 
 mod administration;
+mod aftermath;
 mod approvals;
 mod caps;
 mod cards;
@@ -28,9 +29,12 @@ mod decisions;
 mod faults;
 mod grants;
 mod identity;
+mod imports;
 mod ledger;
 mod model;
 mod payments;
+mod plans;
+mod policy_changes;
 mod previews;
 mod protocols;
 mod replicas;

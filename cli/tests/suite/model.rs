@@ -1,107 +1,224 @@
-//! A seeded run of requests, releases, edits, restarts and clock moves, judged by a simple model.
+//! Seeded runs of requests, settlements, refunds, credits, edits, restarts and clock moves. A simple
+//! model, which adds up the whole history each time, judges every decision.
 
 use outlay_api::{
     State,
-    time::{DAY, HOUR, Micros},
-    v1::Spend,
+    time::{DAY, HOUR, MINUTE, Micros},
+    v1::{Quantity, RequestSpendRequest, Spend},
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{tenant::*, world::*};
 
-const WINDOWS: [(&str, Micros); 3] = [("hour", HOUR), ("day", DAY), ("total", Micros::MAX)];
+/// Each window as a file has it, and its length. The last is rolling.
+const WINDOWS: [(&str, Micros); 4] = [
+    ("per: hour", HOUR),
+    ("per: day", DAY),
+    ("per: total", Micros::MAX),
+    ("rolling: 2h", 2 * HOUR),
+];
+const ROLLING: usize = 3;
+/// How much longer than its length that rolling window may count a spend.
+const ROLLING_SLACK: Micros = 2 * MINUTE;
+const UNITS: [&str; 3] = ["limit: # USD", "quantity: # pieces", "count: #"];
 
 struct Cap {
     per_agent: bool,
     window: usize,
+    unit: usize,
     limit: i64,
+    raise: (i64, Micros),
 }
 
 struct Paid {
     agent: usize,
     time: Micros,
-    amount: i64,
-    open: Option<Spend>,
+    /// In each of `UNITS`.
+    sizes: [i64; 3],
+    refunded: i64,
+    /// How many credits there had been.
+    credits: usize,
+    spend: Spend,
 }
 
-async fn no_run_passes_a_cap_or_denies_with_room_left(world: &mut World) {
-    for seed in 0..3 {
-        let mut random = StdRng::seed_from_u64(seed);
+#[derive(Default)]
+struct Model {
+    caps: Vec<Cap>,
+    history: Vec<Paid>,
+    /// Each credit's amount and expiry.
+    credits: Vec<(i64, Micros)>,
+}
+
+impl Model {
+    fn fits(&self, agent: usize, sizes: [i64; 3], now: Micros, slack: Micros) -> bool {
+        let fits_in = |cap: &Cap| {
+            let length = WINDOWS[cap.window].1;
+            let counts = |paid: &&Paid| {
+                let in_window = if cap.window == ROLLING {
+                    now - paid.time <= length + slack
+                } else {
+                    paid.time / length == now / length
+                };
+                in_window && (!cap.per_agent || paid.agent == agent)
+            };
+            let size =
+                |paid: &Paid| paid.sizes[cap.unit] - if cap.unit == 0 { paid.refunded } else { 0 };
+            let limit = if now < cap.raise.1 { cap.raise.0 } else { cap.limit };
+            self.history.iter().filter(counts).map(size).sum::<i64>() + sizes[cap.unit] <= limit
+        };
+        self.caps.iter().all(fits_in) && (self.credits.is_empty() || sizes[0] <= self.balance(now))
+    }
+
+    /// Each spend, in turn, draws on the credits that it could see, the first to expire first.
+    fn balance(&self, now: Micros) -> i64 {
+        let mut credits = self.credits.clone();
+        for paid in &self.history {
+            let mut live: Vec<_> = credits[..paid.credits]
+                .iter_mut()
+                .filter(|(_, expiry)| paid.time < *expiry)
+                .collect();
+            live.sort_by_key(|(_, expiry)| *expiry);
+            let mut owed = paid.sizes[0];
+            for (left, _) in live {
+                let drawn = owed.min(*left);
+                (owed, *left) = (owed - drawn, *left - drawn);
+            }
+        }
+        credits.iter().filter(|(_, expiry)| now < *expiry).map(|(left, _)| left).sum()
+    }
+
+    fn new_caps(&mut self, random: &mut StdRng, now: Micros) -> String {
+        let mut source = String::from("refunds_restore_room: true\ncaps:");
+        self.caps.clear();
+        for (place, window) in
+            [random.random_range(0..2), random.random_range(2..4), random.random_range(0..4)]
+                .into_iter()
+                .enumerate()
+        {
+            let unit = if place == 0 { 0 } else { random.random_range(0..3) };
+            let limit = random.random_range(30..90) * [1, 3, 25, 1][window] / [1, 1, 12][unit];
+            let raise = (
+                limit + random.random_range(0..20),
+                (now / MINUTE + random.random_range(0..300)) * MINUTE,
+            );
+            let cap =
+                self.caps.push_mut(Cap { per_agent: random.random(), window, unit, limit, raise });
+            let (scope, measure) =
+                (if cap.per_agent { "agent" } else { "workspace" }, |size: i64| {
+                    UNITS[unit].replace('#', &size.to_string())
+                });
+            let (to, until) = (
+                measure(raise.0).split_once(": ").unwrap().1.to_owned(),
+                jiff::Timestamp::from_microsecond(raise.1).unwrap(),
+            );
+            source += &format!(
+                "\n- {{ scope: {scope}, {}, {}, raise: {{ to: {to}, until: {until} }} }}",
+                WINDOWS[window].0,
+                measure(limit)
+            );
+        }
+        source
+    }
+}
+
+async fn no_run_passes_a_cap_or_denies_with_room_left_and_a_backtest_agrees(world: &mut World) {
+    for seed in 0..4 {
+        let (mut random, mut model) = (StdRng::seed_from_u64(seed), Model::default());
         let mut tenant = world.tenant("").await;
+        let mut policy = tenant.apply(&model.new_caps(&mut random, world.clock.now())).await;
         let lark = tenant.owner.create_agent(agent("lark")).await.credential;
-        let (mut caps, mut history, mut verdicts) = (Vec::<Cap>::new(), Vec::<Paid>::new(), [0; 2]);
-        for step in 0..200 {
-            match if step == 0 { 0 } else { random.random_range(0..40) } {
+        let mut verdicts = [0; 2];
+        for step in 0..=250 {
+            let now = world.clock.now();
+            match if step == 250 { 0 } else { random.random_range(0..50) } {
                 0..2 => {
-                    let mut cap = |window| Cap {
-                        per_agent: random.random(),
-                        window,
-                        limit: random.random_range(30..90) * [1, 3, 20][window],
-                    };
-                    caps = vec![cap(0), cap(1), cap(2)];
-                    caps.remove(random.random_range(0..3));
-                    tenant.apply(&policy(&caps)).await;
+                    let differences = tenant.backtest(&policy.source, policy.version).await.0;
+                    assert_eq!(
+                        differences.first().map(|changed| &changed.message),
+                        None,
+                        "seed {seed}, step {step}"
+                    );
+                    policy = tenant.apply(&model.new_caps(&mut random, now)).await;
                 }
                 2 => {
                     world.restart().await;
                     tenant = tenant.through(&world.url);
                 }
-                3..7 => world.pass(random.random_range(0..5 * HOUR)),
-                7..15 if !history.is_empty() => {
-                    let index = history.len() - 1 - random.random_range(0..history.len().min(4));
-                    let paid = &mut history[index];
-                    if let Some(spend) = paid.open.take() {
-                        paid.amount = random.random_range(0..=paid.amount);
-                        tenant.executor.ok(settle(&spend, &paid.amount.to_string())).await;
-                    }
+                3..10 => world.pass(random.random_range(0..2 * HOUR)),
+                10..14 if seed % 2 == 1 => {
+                    let expiry = Some(now + random.random_range(1..6 * HOUR))
+                        .filter(|_| random.random_bool(0.7));
+                    let amount = random.random_range(40..140);
+                    world
+                        .operator()
+                        .ok(credit(&tenant, &step.to_string(), &amount.to_string(), expiry))
+                        .await;
+                    model.credits.push((amount, expiry.unwrap_or(Micros::MAX)));
+                }
+                14..24 if !model.history.is_empty() => {
+                    let index = model.history.len()
+                        - 1
+                        - random.random_range(0..model.history.len().min(4));
+                    let paid = &mut model.history[index];
+                    let part = random.random_range(0..=paid.sizes[0] - paid.refunded);
+                    paid.spend = match paid.spend.state() {
+                        State::Redeemed if random.random_bool(0.3) => {
+                            paid.sizes = [0; 3];
+                            tenant.executor.ok(fail(&paid.spend)).await
+                        }
+                        State::Redeemed => {
+                            paid.sizes[0] = part;
+                            tenant.executor.ok(settle(&paid.spend, &part.to_string())).await
+                        }
+                        State::Settled => {
+                            paid.refunded += part;
+                            tenant
+                                .executor
+                                .ok(refund(&paid.spend, &part.to_string(), &step.to_string()))
+                                .await
+                        }
+                        _ => continue,
+                    };
                 }
                 _ => {
-                    let (agent, amount, time) =
-                        (random.random_range(0..2), random.random_range(1..30), world.clock.now());
-                    let fits = caps.iter().all(|cap| {
-                        let length = WINDOWS[cap.window].1;
-                        let counted = history.iter().filter(|paid| {
-                            paid.time / length == time / length
-                                && (!cap.per_agent || paid.agent == agent)
-                        });
-                        counted.map(|paid| paid.amount).sum::<i64>() + amount <= cap.limit
-                    });
-                    let caller = tenant.agent.with([&tenant.agent.credential, &lark][agent]);
-                    let answer = caller.ok(spend(&amount.to_string())).await;
-                    assert_eq!(
-                        answer.state() == State::Authorized,
-                        fits,
-                        "seed {seed}, step {step}: {}",
-                        answer.message
+                    let (agent, sizes) = (
+                        random.random_range(0..2),
+                        [random.random_range(1..30), random.random_range(1..30), 1],
                     );
-                    verdicts[usize::from(fits)] += 1;
-                    if fits {
-                        history.push(Paid {
+                    let quantities =
+                        vec![Quantity { value: sizes[1].to_string(), name: "pieces".into() }];
+                    let caller = tenant.agent.with([&tenant.agent.credential, &lark][agent]);
+                    let answer = caller
+                        .ok(RequestSpendRequest { quantities, ..spend(&sizes[0].to_string()) })
+                        .await;
+                    let authorized = answer.state() == State::Authorized;
+                    let right = if authorized {
+                        model.fits(agent, sizes, now, 0)
+                    } else {
+                        !model.fits(agent, sizes, now, ROLLING_SLACK)
+                    };
+                    assert!(right, "seed {seed}, step {step}: {}", answer.message);
+                    verdicts[usize::from(authorized)] += 1;
+                    if authorized {
+                        let (spend, credits) =
+                            (tenant.executor.ok(redeem(&answer)).await, model.credits.len());
+                        model.history.push(Paid {
                             agent,
-                            time,
-                            amount,
-                            open: Some(tenant.executor.ok(redeem(&answer)).await),
+                            time: now,
+                            sizes,
+                            refunded: 0,
+                            credits,
+                            spend,
                         });
                     }
                 }
             }
         }
         assert!(
-            verdicts.iter().all(|&times| times > 10),
+            verdicts.iter().all(|&times| times > 15),
             "seed {seed} tests too little: {verdicts:?}"
         );
     }
 }
 
-fn policy(caps: &[Cap]) -> String {
-    let line = |cap: &Cap| {
-        let scope = if cap.per_agent { "agent" } else { "workspace" };
-        format!(
-            "\n- {{ scope: {scope}, per: {}, limit: {} USD }}",
-            WINDOWS[cap.window].0, cap.limit
-        )
-    };
-    format!("caps:{}", caps.iter().map(line).collect::<String>())
-}
-
-on_both_stores!(no_run_passes_a_cap_or_denies_with_room_left,);
+on_both_stores!(no_run_passes_a_cap_or_denies_with_room_left_and_a_backtest_agrees,);

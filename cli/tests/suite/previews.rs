@@ -31,11 +31,8 @@ async fn the_resolver_has_the_only_word_at_the_click_and_at_redeem(world: &mut W
     let request = spend("30");
     let card = tenant.agent.ok(request.clone()).await;
     assert_eq!(card.preview, TWO, "leaving the preview out is no way round it");
-    let lie = tenant.agent.ok(RequestSpendRequest { preview: "[]".into(), ..spend("30") }).await;
-    assert_eq!(
-        tenant.owner.refused(ApproveSpendRequest { preview: "[]".into(), ..approve(&lie) }).await,
-        Reason::PreviewChanged
-    );
+    let lie = RequestSpendRequest { preview: "[]".into(), ..spend("1") };
+    assert_eq!(tenant.agent.refused(lie).await, Reason::PreviewChanged, "nor is passing another");
 
     endpoint.answer("200 OK", THREE);
     assert_eq!(tenant.agent.ok(request).await.preview, TWO, "a retry is no conflict");

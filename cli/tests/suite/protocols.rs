@@ -185,7 +185,7 @@ async fn every_port_reports_health_and_internal_ports_refuse_outsiders() {
             assert_eq!(answer.unwrap_err().code(), Code::Unauthenticated);
         }
         assert_eq!(
-            tenant.through(&service.url).owner.refused(GetPolicyRequest {}).await,
+            tenant.through(&service.url).owner.refused(GetPolicyRequest::default()).await,
             Reason::BadCredential
         );
     }

@@ -2,8 +2,13 @@
 
 use std::fmt::Debug;
 
-use outlay_api::{Reason, Result, Rpc, State, v1::*};
+use outlay_api::{
+    Reason, Result, Rpc, State,
+    time::{self, Micros},
+    v1::*,
+};
 use outlay_client::{Client, Messages};
+use outlay_rules::rehearsal::{Backtest, Difference, Period};
 
 use crate::world::{World, eventually};
 
@@ -34,7 +39,13 @@ impl Tenant {
         let created =
             operator.ok(CreateWorkspaceRequest { name: "Test".into(), owner: OWNER.into() }).await;
         let owner = operator.sign_in(&created.invite).await;
-        owner.ok(AddPayeeRequest { name: SHOP.into(), destinations: vec![ACCOUNT.into()] }).await;
+        owner
+            .ok(AddPayeeRequest {
+                name: SHOP.into(),
+                destinations: vec![ACCOUNT.into()],
+                ..Default::default()
+            })
+            .await;
         let executor = owner
             .ok(CreateExecutorRequest { name: "bank".into(), tools: vec!["pay".into()] })
             .await;
@@ -69,11 +80,19 @@ impl Tenant {
     pub async fn set_limits(&self, email: &str, limit: &str, tools: &[&str]) {
         let (approval_limits, tools) =
             (Vec::from_iter(spend(limit).amount), tools.iter().map(|&tool| tool.into()).collect());
-        self.owner.ok(SetMemberLimitsRequest { email: email.into(), tools, approval_limits }).await;
+        self.owner
+            .ok(SetMemberLimitsRequest {
+                email: email.into(),
+                tools,
+                approval_limits,
+                any_tool: true,
+                any_amount: false,
+            })
+            .await;
     }
 
     pub async fn mint(&self, world: &World, request: MintTokenRequest) -> Caller {
-        let operator = self.owner.with(&world.operator_key());
+        let operator = world.operator();
         operator.with(
             &operator.ok(MintTokenRequest { workspace_id: self.id.clone(), ..request }).await.token,
         )
@@ -81,6 +100,34 @@ impl Tenant {
 
     pub async fn ask(&self, amount: &str) -> Spend {
         self.agent.ok(spend(amount)).await
+    }
+
+    /// Asks, redeems and settles.
+    pub async fn pay(&self, amount: &str) -> Spend {
+        let held = self.ask(amount).await;
+        self.executor.ok(redeem(&held)).await;
+        self.executor.ok(settle(&held, "")).await
+    }
+
+    /// What a draft would change after one entry, and how many requests there were.
+    pub async fn backtest(&self, draft: &str, after_sequence: i64) -> (Vec<Difference>, u64) {
+        let open = |record: Record| (record.entry.unwrap(), record.details.unwrap_or_default());
+        let changes = self
+            .records(ListEntriesRequest { changes_only: true, page_size: 3, ..Default::default() })
+            .await;
+        let mut backtest = Backtest::new(
+            draft,
+            changes.into_iter().map(open),
+            Period { time: 0..Micros::MAX, after_sequence },
+        )
+        .unwrap();
+        let entries = self.ledger().await.into_iter().map(open);
+        (
+            entries
+                .filter_map(|(entry, details)| backtest.replay(entry, details).unwrap())
+                .collect(),
+            backtest.summary().decisions,
+        )
     }
 
     pub async fn get(&self, spend: &Spend) -> Spend {
@@ -220,6 +267,24 @@ pub fn settle(spend: &Spend, amount: &str) -> SettleSpendRequest {
 
 pub fn fail(spend: &Spend) -> FailSpendRequest {
     FailSpendRequest { id: spend.id.clone(), ..Default::default() }
+}
+
+pub fn refund(spend: &Spend, amount: &str, key: &str) -> RefundSpendRequest {
+    RefundSpendRequest { id: spend.id.clone(), amount: amount.into(), idempotency_key: key.into() }
+}
+
+pub fn credit(
+    tenant: &Tenant,
+    key: &str,
+    amount: &str,
+    expiry: Option<Micros>,
+) -> CreditBalanceRequest {
+    let credit = Credit {
+        idempotency_key: key.into(),
+        amount: spend(amount).amount,
+        expire_time: expiry.map(time::timestamp),
+    };
+    CreditBalanceRequest { workspace_id: tenant.id.clone(), credit: Some(credit) }
 }
 
 pub fn cancel(spend: &Spend) -> CancelSpendRequest {

@@ -102,7 +102,11 @@ async fn each_bound_field_altered_in_the_database_is_refused_and_the_original_wo
     tenant.owner.ok(agent("lark")).await;
     tenant
         .owner
-        .ok(AddPayeeRequest { name: "Other Shop".into(), destinations: vec![ACCOUNT.into()] })
+        .ok(AddPayeeRequest {
+            name: "Other Shop".into(),
+            destinations: vec![ACCOUNT.into()],
+            ..Default::default()
+        })
         .await;
     let ana = tenant.member("ana@example.com", Role::Approver).await;
     let idle = tenant

@@ -16,7 +16,7 @@ use tokio::{
     sync::{Semaphore, SemaphorePermit},
 };
 
-use crate::tenant::Tenant;
+use crate::tenant::{Caller, Tenant};
 
 pub static POSTGRES: LazyLock<Postgres> = LazyLock::new(|| Postgres::start().unwrap());
 pub static REDIS: LazyLock<Redis> = LazyLock::new(|| Redis::start().unwrap());
@@ -123,6 +123,10 @@ impl World {
 
     pub fn operator_key(&self) -> String {
         Keys::new(&self.root_key).unwrap().operator_key()
+    }
+
+    pub fn operator(&self) -> Caller {
+        Caller::new(&self.url, &self.operator_key())
     }
 
     pub async fn tenant(&self, policy: &str) -> Tenant {

@@ -54,3 +54,9 @@ impl std::fmt::Display for v1::Money {
         write!(out, "{} {}", self.value, self.currency)
     }
 }
+
+impl std::fmt::Display for v1::Quantity {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} {}", self.value, self.name)
+    }
+}

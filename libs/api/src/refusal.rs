@@ -89,7 +89,18 @@ impl Refusal {
             | Granted
             | RecentlyDeclined
             | AboveRunningTotal
-            | GrantRevoked => Code::FailedPrecondition,
+            | GrantRevoked
+            | LookalikePayee
+            | PayeeNotForAgent
+            | MissingQuantity
+            | InsufficientBalance
+            | ConditionMet
+            | ConditionFailed
+            | DuplicateReference
+            | LateSettlement
+            | UnrequestedCharge
+            | Imported
+            | Refunded => Code::FailedPrecondition,
         }
     }
 

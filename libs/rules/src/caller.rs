@@ -110,7 +110,7 @@ impl Caller {
         }
     }
 
-    fn agent(config: &Config, name: String, minted: bool) -> Result<Self> {
+    pub(crate) fn agent(config: &Config, name: String, minted: bool) -> Result<Self> {
         if config.workspace.frozen {
             let message = "The workspace is frozen. An admin can unfreeze it.";
             return Err(Refusal::new(Reason::WorkspaceFrozen, message));

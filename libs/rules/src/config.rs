@@ -1,19 +1,21 @@
 //! A workspace's configuration: what its changes add up to.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
 use outlay_api::{
     Reason, Refusal, Result,
     time::{self, DAY, Micros},
     v1::{
-        Agent, Details, Entry, Executor, Grant, Member, Payee, Resolver, Role, Workspace,
+        self, Agent, Assignment, Credit, Details, Entry, Executor, Grant, Incident, Member, Payee,
+        Plan, Resolver, Role, Workspace,
         change::{Action, Subject},
     },
 };
 
 use crate::{
-    entry,
+    allowlist::Allowlist,
+    entry, payee_name,
     policy::Policy,
     text::{self, quoted},
 };
@@ -25,26 +27,35 @@ const INVITE_LIFETIME: Micros = 7 * DAY;
 pub struct Config {
     /// The sequence of the last change; 0 if the workspace does not exist.
     pub version: i64,
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     pub(crate) workspace: Workspace,
     /// The entry that last froze it. Spends from before it stay void.
     pub(crate) last_freeze: i64,
-    pub(crate) policy_source: String,
-    pub(crate) policy_author: String,
+    pub(crate) policy_record: Option<PolicyRecord>,
+    pub(crate) proposed_policy: Option<PolicyRecord>,
+    pub(crate) shadow_policy: Option<PolicyRecord>,
+    /// Oldest first, without their terms or files.
+    pub(crate) policy_versions: Vec<PolicyRecord>,
     /// By id.
     pub(crate) members: BTreeMap<String, MemberRecord>,
     /// Members' ids, by email.
     pub(crate) emails: BTreeMap<String, String>,
     pub(crate) agents: BTreeMap<String, AgentRecord>,
     pub(crate) executors: BTreeMap<String, ExecutorRecord>,
-    /// By [`text::payee_key`].
-    pub(crate) payees: BTreeMap<String, PayeeRecord>,
+    pub(crate) payees: Allowlist,
     /// By id.
     pub(crate) grants: BTreeMap<String, GrantRecord>,
     /// The ids of each payee's grants, oldest first, by its key.
     payee_grants: HashMap<String, Vec<String>>,
     /// By tool, in lower case.
     pub(crate) resolvers: BTreeMap<String, Resolver>,
+    /// By idempotency key.
+    pub(crate) credits: HashMap<String, Credit>,
+    /// By spend id, each with its texts and its spend's.
+    pub(crate) incidents: BTreeMap<String, (Incident, Details)>,
+    /// In the operator's own ledger: plans by name, and assignments by workspace id.
+    pub(crate) plans: BTreeMap<String, Plan>,
+    pub(crate) assignments: BTreeMap<String, Assignment>,
     /// The name or id of the holder of each live key, by its digest.
     pub(crate) keys: HashMap<Vec<u8>, String>,
 }
@@ -74,11 +85,16 @@ pub(crate) struct ExecutorRecord {
     key: Vec<u8>,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct PayeeRecord {
-    pub payee: Payee,
-    /// The entry in which an admin last changed it.
-    pub last_edit: i64,
+/// A policy that is or was in force, waits for a second person, or is in shadow mode.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PolicyRecord {
+    pub version: i64,
+    pub terms: v1::Policy,
+    pub source: String,
+    /// Members' ids.
+    pub author: String,
+    pub confirmer: String,
+    pub time: Micros,
 }
 
 #[derive(Debug)]
@@ -136,16 +152,12 @@ impl Config {
                 record.executor = executor;
             }
             Subject::Payee(payee) => {
-                let record = self.payees.entry(text::payee_key(&payee.name)).or_default();
-                if action != Action::DestinationConfirmed {
-                    record.last_edit = sequence;
-                }
-                record.payee = payee;
+                self.payees.set(payee, sequence, action != Action::DestinationConfirmed)
             }
             Subject::Grant(grant) => {
                 if action == Action::Created {
                     self.payee_grants
-                        .entry(text::payee_key(&grant.payee))
+                        .entry(payee_name::key(&grant.payee))
                         .or_default()
                         .push(grant.id.clone());
                 }
@@ -160,13 +172,53 @@ impl Config {
                 };
             }
             Subject::Policy(terms) => {
-                self.policy = Policy::compile(sequence, terms)?;
-                self.policy_source = details.policy_source;
-                self.policy_author = entry.actor.clone().unwrap_or_default().member_id;
+                self.policy =
+                    Arc::new(Policy::compile(sequence, terms, self.policy.allowance.clone())?);
+                (self.policy_record, self.proposed_policy) =
+                    (PolicyRecord::of(entry, details), None);
+                let without_file = |record| PolicyRecord {
+                    terms: v1::Policy::default(),
+                    source: String::new(),
+                    ..record
+                };
+                self.policy_versions.extend(self.policy_record.clone().map(without_file));
+            }
+            Subject::ProposedPolicy(_) => self.proposed_policy = PolicyRecord::of(entry, details),
+            Subject::ShadowPolicy(_) => {
+                self.shadow_policy =
+                    PolicyRecord::of(entry, details).filter(|_| action != Action::Removed)
+            }
+            Subject::Plan(_) => self.apply_allowance(entry)?,
+            Subject::Credit(credit) => {
+                self.credits.insert(credit.idempotency_key.clone(), credit);
+                self.apply_allowance(entry)?;
+            }
+            Subject::Incident(incident) => {
+                self.incidents
+                    .insert(incident.spend.clone().unwrap_or_default().id, (incident, details));
+            }
+            Subject::NamedPlan(plan) => drop(self.plans.insert(plan.name.clone(), plan)),
+            Subject::Assignment(assignment) => {
+                drop(self.assignments.insert(assignment.workspace_id.clone(), assignment))
             }
         }
         self.version = sequence;
         Ok(())
+    }
+
+    pub fn check_exists(&self) -> Result<()> {
+        if self.workspace.name.is_empty() {
+            return Err(Refusal::new(
+                Reason::NotFound,
+                "There is no such workspace. Name one by its id.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The key by which entries know the payee that a filter names, perhaps by an alias.
+    pub fn payee_filter(&self, name: &str) -> String {
+        payee_name::key(self.payee(name).map_or(name, |payee| &payee.name))
     }
 
     /// The email of anyone who is or was a member.
@@ -200,8 +252,7 @@ impl Config {
     }
 
     pub(crate) fn payee(&self, name: &str) -> Option<&Payee> {
-        let record = self.payees.get(&text::payee_key(name));
-        record.map(|record| &record.payee).filter(|payee| !payee.removed)
+        self.payees.find(name)
     }
 
     /// The name of an agent that a filter asks for. A misspelt one is an error, not an empty list.
@@ -215,27 +266,64 @@ impl Config {
 
     /// A payee's grants in force, each with its maker.
     pub(crate) fn grants_in_force(&self, payee: &str, now: Micros) -> Vec<(&Grant, &Member)> {
-        let ids = self.payee_grants.get(&text::payee_key(payee)).into_iter().flatten();
+        let ids = self.payee_grants.get(&payee_name::key(payee)).into_iter().flatten();
         let records = ids.filter_map(|id| self.grants.get(id));
         records
             .filter_map(|record| Some((&record.grant, self.maker_in_force(record, now)?)))
             .collect()
     }
 
-    /// A grant's maker, if it is in force. Like a card, it does not survive a freeze or their removal.
+    /// A grant's maker, if it is in force. Like a card, it does not survive a freeze or their removal,
+    /// and it counts only while it is within their approval limit.
     pub(crate) fn maker_in_force(&self, record: &GrantRecord, now: Micros) -> Option<&Member> {
         let GrantRecord { grant, sequence } = record;
         let maker = self.sponsor(&grant.member_id).filter(|maker| maker.admission < *sequence)?;
         let lasts = !grant.revoked
+            && crate::spend::is_within_limit(&maker.member, grant.limit.as_ref())
             && self.last_freeze < *sequence
             && now < grant.expire_time.map_or(0, time::micros);
         lasts.then_some(&maker.member)
+    }
+
+    fn apply_allowance(&mut self, entry: &Entry) -> Result<()> {
+        let mut allowance = self.policy.allowance.clone();
+        allowance.apply(entry)?;
+        self.policy =
+            Arc::new(Policy::compile(self.policy.version, self.policy.terms.clone(), allowance)?);
+        Ok(())
     }
 
     pub(crate) fn has_executor_for(&self, tool: &str) -> bool {
         let mut executors = self.executors.values().map(|record| &record.executor);
         executors
             .any(|executor| !executor.removed && text::find_tool(&executor.tools, tool).is_some())
+    }
+}
+
+impl PolicyRecord {
+    pub fn of(entry: &Entry, details: Details) -> Option<Self> {
+        let change = entry::change(entry)?;
+        let (Subject::Policy(terms)
+        | Subject::ProposedPolicy(terms)
+        | Subject::ShadowPolicy(terms)) = change.subject.clone()?
+        else {
+            return None;
+        };
+        let actor = entry.actor.clone().unwrap_or_default().member_id;
+        let (author, confirmer) = if change.author_id.is_empty() {
+            (actor, String::new())
+        } else {
+            (change.author_id.clone(), actor)
+        };
+        let time = entry.time.map_or(0, time::micros);
+        Some(Self {
+            version: entry.sequence,
+            terms,
+            source: details.policy_source,
+            author,
+            confirmer,
+            time,
+        })
     }
 }
 

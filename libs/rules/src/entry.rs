@@ -13,7 +13,7 @@ use outlay_api::{
 use prost::Message;
 use sha2::{Digest, Sha256};
 
-use crate::{spend, text};
+use crate::{payee_name, spend};
 
 /// The newest format that this release reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
@@ -74,6 +74,12 @@ pub fn change(entry: &Entry) -> Option<&Change> {
     }
 }
 
+/// Whether an entry changes the plan or the prepaid credit.
+pub fn is_allowance(entry: &Entry) -> bool {
+    change(entry)
+        .is_some_and(|change| matches!(change.subject, Some(Subject::Plan(_) | Subject::Credit(_))))
+}
+
 pub fn spend(step: &Step) -> Result<&Spend> {
     step.spend.as_ref().ok_or_else(|| Refusal::internal("a step has no spend"))
 }
@@ -101,16 +107,22 @@ pub fn payee(entry: &Entry) -> Option<String> {
         Fact::Change(Change { subject: Some(Subject::Grant(grant)), .. }) => &grant.payee,
         Fact::Change(_) => return None,
     };
-    Some(text::payee_key(name))
+    Some(payee_name::key(name))
 }
 
 /// Whether an entry is a change after which some open spends may have to be withdrawn.
 pub fn may_withdraw(entry: &Entry) -> bool {
     change(entry).is_some_and(|change| {
         matches!(change.action(), Action::Updated | Action::Removed | Action::Blocked)
-            && !matches!(
+            && matches!(
                 change.subject,
-                Some(Subject::Policy(_) | Subject::Executor(_) | Subject::Resolver(_))
+                Some(
+                    Subject::Workspace(_)
+                        | Subject::Member(_)
+                        | Subject::Agent(_)
+                        | Subject::Payee(_)
+                        | Subject::Grant(_)
+                )
             )
     })
 }
@@ -126,7 +138,14 @@ impl Touched {
     pub fn was_read_for(&self, draft: &Entry) -> bool {
         match self {
             Self::Agent(name) => agent(draft) == Some(name),
-            Self::Payee(key) => payee(draft).as_ref() == Some(key),
+            Self::Payee(key) => {
+                // A name that is to be listed, or is not listed, is compared with every other.
+                let lists =
+                    matches!(change(draft), Some(Change { subject: Some(Subject::Payee(_)), .. }));
+                lists
+                    || step(draft).is_some_and(|step| step.unlisted_payee)
+                    || payee(draft).as_ref() == Some(key)
+            }
             Self::Shared => true,
         }
     }
@@ -143,6 +162,7 @@ pub fn stamp(entry: &mut Entry, time: Micros, findings: &Findings) {
     } else if findings.declined_until != 0 {
         spend::deny(spend, spend::Denial::recently_declined(findings.declined_until));
     }
+    spend.alerts.extend_from_slice(&findings.alerts);
     spend.room.extend_from_slice(&findings.room);
     spend.history.extend_from_slice(&findings.history);
     spend.create_time = spend.create_time.or(time);

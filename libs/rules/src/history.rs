@@ -5,15 +5,10 @@ use outlay_api::{
     Reason, Refusal, Result, State,
     internal::{Findings, PayeeHistory, Snapshot},
     time::{DAY, Micros, SECOND},
-    v1::{Spend, Step, Usage},
+    v1::{Spend, Step},
 };
 
-use crate::{
-    Totals, entry, money,
-    spend::Denial,
-    text::{self, quoted},
-    window,
-};
+use crate::{Judgement, Totals, entry, money, payee_name, spend::Denial, text::quoted, window};
 
 /// The longest that a policy may keep a declined action from being asked again.
 pub(crate) const DECLINE_MEMORY: Micros = 7 * DAY;
@@ -57,11 +52,14 @@ impl History {
             self.0.declines.insert(hex::encode(&step.action_digest), time);
         }
         // Only money that moved counts, so an agent cannot build a history out of cancelled holds.
-        let is_payment =
-            if spend.self_paid { after == State::Authorized } else { after == State::Settled };
-        if is_payment {
+        let is_payment = if spend.self_paid {
+            after == State::Authorized
+        } else {
+            after == State::Settled && before != after
+        };
+        if is_payment && !spend.payee.is_empty() {
             add_payment(
-                self.0.payees.entry(text::payee_key(&spend.payee)).or_default(),
+                self.0.payees.entry(payee_name::key(&spend.payee)).or_default(),
                 spend,
                 time,
             )?;
@@ -69,20 +67,23 @@ impl History {
         Ok(())
     }
 
-    /// What the ledger writes into a step, or its refusal of it. `over` is the cap that the spend
-    /// does not fit in, and `staged` the steps ahead of it that are not yet committed.
+    /// What the ledger writes into a step, or its refusal of it. `staged` are the
+    /// steps ahead of it that are not yet committed.
     pub fn examine(
         &self,
         totals: &Totals,
         staged: &[Step],
         step: &Step,
-        over: Option<Usage>,
+        judgement: Judgement,
     ) -> Result<Result<Findings>> {
         let (spend, terms, now) = (entry::spend(step)?, &totals.policy().terms, totals.time());
-        match over {
+        match judgement.over {
             // A request over a cap is recorded as denied. A click over one leaves the card as it was.
             Some(cap) if step.number > 1 => return Ok(Err(Denial::over_cap(cap).into())),
             None if step.number == 1 && spend.state() == State::Pending => {}
+            None if spend.state() == State::Authorized => {
+                return Ok(Ok(Findings { alerts: judgement.alerts, ..Findings::default() }));
+            }
             cap => return Ok(Ok(Findings { cap, ..Findings::default() })),
         }
 
@@ -112,7 +113,7 @@ impl History {
             );
             return Ok(Err(Refusal::new(Reason::TooManyCards, message)));
         }
-        let history = differences(self.0.payees.get(&text::payee_key(&spend.payee)), spend)?;
+        let history = differences(self.0.payees.get(&payee_name::key(&spend.payee)), spend)?;
         Ok(Ok(Findings { room: totals.room(spend)?, history, ..Findings::default() }))
     }
 }
@@ -134,6 +135,9 @@ fn add_payment(history: &mut PayeeHistory, spend: &Spend, time: Micros) -> Resul
 }
 
 fn differences(history: Option<&PayeeHistory>, spend: &Spend) -> Result<Vec<String>> {
+    if spend.payee.is_empty() {
+        return Ok(Vec::new());
+    }
     let Some(history) = history else { return Ok(vec!["This payee has never been paid.".into()]) };
     let times =
         if history.payments == 1 { "once".into() } else { format!("{} times", history.payments) };

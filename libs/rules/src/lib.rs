@@ -2,26 +2,36 @@
 //! or a state, or adds money.
 
 pub mod admin;
+mod allowlist;
 mod caller;
 mod canonical;
 mod config;
+mod destination;
 pub mod entry;
 mod history;
 pub mod money;
 pub mod page;
+mod payee_name;
 pub mod policy;
 mod proposal;
+mod references;
+pub mod rehearsal;
 pub mod report;
+mod sheet;
 pub mod spend;
 mod summary;
-pub mod text;
+mod table;
+mod text;
 mod totals;
 pub mod usage;
 mod window;
+mod yaml;
 
 pub use caller::Caller;
 pub use config::Config;
 pub use history::History;
 pub use proposal::{Draft, Hold, Moment, Proposal, Room};
+pub use references::{ReferenceKey, References};
+pub use sheet::Tally;
 pub use summary::record;
-pub use totals::{Judgement, Tally, Totals};
+pub use totals::{Judgement, Totals};

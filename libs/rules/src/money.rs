@@ -1,7 +1,10 @@
 //! Money is a decimal string and a currency on the wire, and an integer of millionths inside.
 
 use iso_currency::Currency;
-use outlay_api::{Refusal, Result, v1::Money};
+use outlay_api::{
+    Refusal, Result,
+    v1::{Money, Quantity},
+};
 
 use crate::text::quoted;
 
@@ -12,6 +15,10 @@ const DECIMALS: usize = 6;
 pub const UNIT: Millionths = 1_000_000;
 /// 10^12 units. Several such amounts still add up inside an `i64`.
 pub const AMOUNT_MAX: Millionths = 1_000_000_000_000 * UNIT;
+
+/// A spend is for a few kinds of thing at most, and each is a word.
+const QUANTITIES_MAX: usize = 16;
+const UNIT_NAME_BYTES_MAX: usize = 32;
 
 /// Reads a decimal exactly. `field` names it in the error.
 pub fn parse(field: &str, text: &str) -> Result<Millionths> {
@@ -43,16 +50,66 @@ pub fn parse(field: &str, text: &str) -> Result<Millionths> {
         .ok_or_else(|| refuse("is too large; the most is 1000000000000"))
 }
 
-/// Reads an ISO 4217 code, in any case.
+/// Reads the code of a currency or unit, in any case. The policy says whether it is a known one.
 pub fn currency(field: &str, text: &str) -> Result<String> {
     let code = text.trim().to_ascii_uppercase();
-    match Currency::from_code(&code) {
-        Some(_) => Ok(code),
-        None => Err(Refusal::invalid(
-            field,
-            format!("{} is not a currency; use an ISO 4217 code such as USD", quoted(text)),
-        )),
+    if !is_unit_name(&code) {
+        return Err(unknown_currency(field, text));
     }
+    Ok(code)
+}
+
+pub(crate) fn unknown_currency(field: &str, text: &str) -> Refusal {
+    let cure =
+        "use an ISO 4217 code such as USD, or a word that the policy or plan lists under `units`";
+    Refusal::invalid(field, format!("{} is not a currency; {cure}", quoted(text)))
+}
+
+/// Reads a caller's quantities, into the one spelling and order that are stored and compared.
+pub(crate) fn read_quantities(asked: &[Quantity]) -> Result<Vec<Quantity>> {
+    let mut quantities = asked
+        .iter()
+        .map(|Quantity { value, name }| quantity("quantities", value, name))
+        .collect::<Result<Vec<_>>>()?;
+    quantities.sort_by(|one, other| one.name.cmp(&other.name));
+    quantities.dedup_by(|one, other| one.name == other.name);
+    if quantities.len() != asked.len() || asked.len() > QUANTITIES_MAX {
+        return Err(Refusal::invalid(
+            "quantities",
+            format!("give at most {QUANTITIES_MAX}, each name once"),
+        ));
+    }
+    Ok(quantities)
+}
+
+/// Reads a quantity as a file spells it: "2000 pieces".
+pub(crate) fn parse_quantity(field: &str, text: &str) -> Result<Quantity> {
+    let problem = || {
+        Refusal::invalid(
+            field,
+            format!("{} must be a number, then a name: 2000 pieces", quoted(text)),
+        )
+    };
+    let (value, name) = text.trim().rsplit_once(char::is_whitespace).ok_or_else(problem)?;
+    quantity(field, value, name)
+}
+
+fn quantity(field: &str, value: &str, name: &str) -> Result<Quantity> {
+    let name = name.trim().to_ascii_lowercase();
+    if !is_unit_name(&name) {
+        return Err(Refusal::invalid(
+            field,
+            format!("{} is not a name; use a word such as pieces", quoted(&name)),
+        ));
+    }
+    Ok(Quantity { value: decimal(parse(field, value)?.into(), ""), name })
+}
+
+fn is_unit_name(name: &str) -> bool {
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_word
+        && name.len() <= UNIT_NAME_BYTES_MAX
+        && name.starts_with(|letter: char| letter.is_ascii_alphabetic())
 }
 
 /// Reads a caller's sum, into the one spelling that is stored and compared.

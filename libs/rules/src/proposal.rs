@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use outlay_api::{
     Result,
-    internal::{self, Condition, Counter},
+    internal::{self, Assumption, Counter},
     time::{Micros, SECOND},
     v1::{Actor, Change, Details, Entry, Step, change, entry::Fact},
 };
@@ -25,7 +25,7 @@ pub struct Moment<'a> {
     pub resolved: Option<&'a Resolved>,
 }
 
-/// Entries to commit together, and the conditions under which they stand.
+/// Entries to commit together, and the assumptions under which they stand.
 #[derive(Debug)]
 pub struct Proposal {
     pub drafts: Vec<Draft>,
@@ -35,7 +35,7 @@ pub struct Proposal {
     pub valid: Range<Micros>,
     pub room: Room,
     pub holds: Vec<Hold>,
-    pub conditions: Vec<Condition>,
+    pub assumptions: Vec<Assumption>,
     pub dry_run: bool,
 }
 
@@ -79,7 +79,7 @@ impl Proposal {
             valid,
             room: Room::Adjust,
             holds: Vec::new(),
-            conditions: Vec::new(),
+            assumptions: Vec::new(),
             dry_run: false,
         }
     }
@@ -99,7 +99,7 @@ impl Proposal {
             .rfind(|counter| counter.meter == meter && counter.subject == subject);
         let total = reading.map(Tally::of_counter).transpose()?.unwrap_or_default().total();
         let within = total <= most.into();
-        self.conditions.push(Condition { meter, subject: subject.into(), most, within });
+        self.assumptions.push(Assumption { meter, subject: subject.into(), most, within });
         Ok(within)
     }
 
@@ -132,6 +132,13 @@ impl Draft {
             },
             self.details,
         )
+    }
+
+    /// Gives a card a fingerprint that is already keyed.
+    pub(crate) fn set_action_digest(&mut self, digest: prost::bytes::Bytes) {
+        if let (Some(_), Some(Fact::Step(step))) = (self.action.take(), &mut self.entry.fact) {
+            step.action_digest = digest;
+        }
     }
 
     pub(crate) fn step(actor: Actor, step: Step, details: Details) -> Self {

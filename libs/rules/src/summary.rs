@@ -5,19 +5,25 @@ use outlay_api::{
     internal::Row,
     time,
     v1::{
-        Actor, Change, Record, Spend,
+        Actor, Change, Record, Spend, Step,
         change::{Action, Subject},
         entry::Fact,
     },
     word,
 };
 
-use crate::{Config, entry, text::quoted, window};
+use crate::{
+    Config,
+    admin::{agents, payees},
+    entry,
+    text::quoted,
+    window,
+};
 
 pub fn record(config: &Config, row: &Row) -> Result<Record> {
     let (entry, details) = entry::open(row)?;
     let summary = match &entry.fact {
-        Some(Fact::Step(step)) => spend(config, entry::spend(step)?),
+        Some(Fact::Step(step)) => self::step(config, step)?,
         Some(Fact::Change(change)) => self::change(config, change),
         None => String::new(),
     };
@@ -40,9 +46,33 @@ fn actor(config: &Config, actor: &Actor) -> String {
     }
 }
 
-fn spend(config: &Config, spend: &Spend) -> String {
+fn step(config: &Config, step: &Step) -> Result<String> {
+    let spend = entry::spend(step)?;
+    let to = if spend.payee.is_empty() {
+        format!("through {}", spend.tool)
+    } else {
+        format!("to {}", quoted(&spend.payee))
+    };
+    let mut told = match &step.refund {
+        Some(refund) => {
+            format!("refunded {} of a payment {to}", refund.amount.clone().unwrap_or_default())
+        }
+        None => self::spend(config, spend, &to),
+    };
+    if spend.state() == State::Authorized {
+        told.extend(
+            spend
+                .alerts
+                .iter()
+                .map(|cap| format!("; alert: {}% of {}", cap.alert_percent, cap.rule)),
+        );
+    }
+    Ok(told)
+}
+
+fn spend(config: &Config, spend: &Spend, to: &str) -> String {
     let sum = spend.settled_amount.clone().or(spend.amount.clone()).unwrap_or_default();
-    let what = format!("{} {sum} to {}", word(spend.state().as_str_name()), quoted(&spend.payee));
+    let what = format!("{} {sum} {to}", word(spend.state().as_str_name()));
     let approvers = spend.approvals.iter().map(|approval| {
         format!("{} ({})", config.email(&approval.member_id), word(approval.role().as_str_name()))
     });
@@ -51,12 +81,18 @@ fn spend(config: &Config, spend: &Spend) -> String {
     if spend.reason() == Reason::Overage {
         how += &format!(" an overage: only {} was", spend.amount.clone().unwrap_or_default());
     }
+    if spend.reason() == Reason::LateSettlement {
+        how += " late, after its hold was released;";
+    }
     let grant = if spend.grant_id.is_empty() {
         String::new()
     } else {
         format!(" under {}", spend.grant_id)
     };
     match spend.state() {
+        _ if matches!(spend.reason(), Reason::UnrequestedCharge | Reason::Imported) => {
+            format!("{what} for agent {}: {}", spend.agent, word(spend.reason().as_str_name()))
+        }
         State::Authorized | State::Redeemed | State::Settled if approvers.is_empty() => {
             format!("{what}{how} allowed by policy version {}", spend.policy_version)
         }
@@ -86,18 +122,48 @@ fn change(config: &Config, change: &Change) -> String {
             );
             (format!("member {}", config.email(&member.id)), terms)
         }
-        Some(Subject::Agent(agent)) => (format!("agent {}", agent.name), with_tools(&agent.tools)),
+        Some(Subject::Agent(agent)) => {
+            (format!("agent {}", agent.name), format!(" {}", agents::terms(config, agent)))
+        }
         Some(Subject::Executor(executor)) => {
             (format!("executor {}", executor.name), with_tools(&executor.tools))
         }
         Some(Subject::Payee(payee)) => {
-            let addresses: Vec<_> =
-                payee.destinations.iter().map(|to| quoted(&to.address)).collect();
-            (format!("payee {}", quoted(&payee.name)), format!(" at {}", addresses.join(", ")))
+            (format!("payee {}", quoted(&payee.name)), format!(" {}", payees::terms(payee)))
         }
         Some(Subject::Policy(policy)) => {
             let (caps, rules) = (policy.caps.len(), policy.review_rules.len());
-            ("the policy".into(), format!(" (caps: {caps}, review rules: {rules})"))
+            let author = if change.author_id.is_empty() {
+                String::new()
+            } else {
+                format!(" as proposed by {}", config.email(&change.author_id))
+            };
+            ("the policy".into(), format!("{author} (caps: {caps}, review rules: {rules})"))
+        }
+        Some(Subject::ProposedPolicy(_)) => return "proposed a looser policy".into(),
+        Some(Subject::ShadowPolicy(_)) => ("the shadow policy".into(), String::new()),
+        Some(Subject::Plan(plan) | Subject::NamedPlan(plan)) => {
+            ("the plan".into(), format!(" {} (caps: {})", plan.name, plan.caps.len()))
+        }
+        Some(Subject::Assignment(assignment)) => {
+            (format!("the plan of {}", assignment.workspace_id), String::new())
+        }
+        Some(Subject::Credit(credit)) => {
+            let end = credit
+                .expire_time
+                .map(|end| format!(", until {}", window::spoken(time::micros(end))));
+            return format!(
+                "credited {}{}",
+                credit.amount.clone().unwrap_or_default(),
+                end.unwrap_or_default()
+            );
+        }
+        Some(Subject::Incident(incident)) => {
+            let id = incident.spend.as_ref().map_or("", |spend| &spend.id);
+            (
+                format!("the incident of {id}"),
+                format!(": {}", word(incident.status().as_str_name())),
+            )
         }
         Some(Subject::Grant(grant)) => {
             let (limit, end) = (

@@ -81,18 +81,6 @@ pub fn bounded<'a>(field: &str, text: &'a str, bytes_max: usize) -> Result<&'a s
     Ok(text)
 }
 
-/// What two spellings of one payee have in common.
-pub fn payee_key(name: &str) -> String {
-    let mut key = String::with_capacity(name.len());
-    for word in name.split_whitespace() {
-        if !key.is_empty() {
-            key.push(' ');
-        }
-        key.extend(word.chars().flat_map(char::to_lowercase));
-    }
-    key
-}
-
 /// A caller's text inside a sentence: cut short, in quotes, and with nothing invisible.
 pub fn quoted(text: &str) -> String {
     let mut shown: String = text.chars().take(QUOTED_CHARS_MAX).collect();

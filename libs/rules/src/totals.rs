@@ -1,36 +1,34 @@
 //! How full a workspace's caps are: the sum of its spends, by the time of their authorization.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use outlay_api::{
-    Refusal, Result, State,
-    internal::{Condition, Counter, Snapshot},
-    time::{self, Micros},
+    Refusal, Result,
+    internal::{Assumption, Counter, Snapshot},
+    time::Micros,
     v1::{Spend, Step, Usage},
 };
 
 use crate::{
+    Tally,
     money::{AMOUNT_MAX, Millionths},
-    policy::{Meter, MeterId, Policy},
+    policy::{Charge, MeterId, Policy, REFERENCES_METER},
+    sheet::Sheet,
 };
 
-/// One subject's figures on one meter. They are wide because a new cap counts any past.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tally {
-    pub used: i128,
-    pub held: i128,
-}
-
 /// The ledger's own view of whether a spend fits.
+#[derive(Default)]
 pub struct Judgement {
     /// The total of each of the spend's counters, in the order of its holds.
     pub totals: Vec<Millionths>,
     /// Of the caps that it does not fit in, the one that resets last.
     pub over: Option<Usage>,
+    /// The caps that it would take past an alert, as they would then be.
+    pub(crate) alerts: Vec<Usage>,
 }
 
-/// The tallies of the current window of each of a policy's meters.
+/// A sheet for each of a policy's running meters.
 #[derive(Debug, Default)]
 pub struct Totals {
     policy: Arc<Policy>,
@@ -38,57 +36,10 @@ pub struct Totals {
     sheets: HashMap<MeterId, Sheet>,
 }
 
-#[derive(Debug)]
-struct Sheet {
-    window: Range<Micros>,
-    tallies: HashMap<String, Tally>,
-}
-
-impl Tally {
-    pub fn total(self) -> i128 {
-        self.used + self.held
-    }
-
-    /// What a step adds to a meter that counts its spend.
-    pub fn of_step(step: &Step, meter: &Meter) -> Result<Self> {
-        let spend = crate::entry::spend(step)?;
-        let share = |state| -> Result<Self> {
-            let asked = || meter.unit.measure(spend.amount.as_ref()).map(i128::from);
-            Ok(match state {
-                State::Authorized if spend.self_paid => Self { used: asked()?, held: 0 },
-                State::Authorized | State::Redeemed => Self { used: 0, held: asked()? },
-                State::Settled => Self {
-                    used: meter.unit.measure(spend.settled_amount.as_ref())?.into(),
-                    held: 0,
-                },
-                _ => Self::default(),
-            })
-        };
-        let (before, after) = (share(step.previous_state())?, share(spend.state())?);
-        Ok(Self { used: after.used - before.used, held: after.held - before.held })
-    }
-
-    pub fn of_counter(counter: &Counter) -> Result<Self> {
-        let figure =
-            |bytes: &[u8]| bytes.try_into().map(i128::from_le_bytes).map_err(Refusal::internal);
-        Ok(Self { used: figure(&counter.used)?, held: figure(&counter.held)? })
-    }
-
-    pub fn counter(self, meter: MeterId, subject: String) -> Counter {
-        let figure = |figure: i128| figure.to_le_bytes().to_vec().into();
-        Counter { meter, subject, used: figure(self.used), held: figure(self.held) }
-    }
-}
-
 impl Totals {
     /// Totals with nothing counted yet, in the windows that hold `time`.
     pub fn new(policy: Arc<Policy>, time: Micros) -> Result<Self> {
-        let mut sheets = HashMap::default();
-        for meter in policy.meters.iter().filter(|meter| meter.is_running()) {
-            let sheet = Sheet { window: meter.window(time)?, tallies: HashMap::default() };
-            sheets.insert(meter.id, sheet);
-        }
-        Ok(Self { policy, time, sheets })
+        Self { time, ..Self::default() }.lacking(policy)
     }
 
     /// The totals that a snapshot has for the meters of `policy`. Its other meters are left out.
@@ -96,22 +47,21 @@ impl Totals {
         let mut totals = Self::new(policy, snapshot.time)?;
         totals.sheets.retain(|meter, _| snapshot.meters.contains(meter));
         for counter in snapshot.counters {
-            if let Some(sheet) = totals.sheets.get_mut(&counter.meter) {
-                let tally = Tally::of_counter(&counter)?;
-                sheet.tallies.insert(counter.subject, tally);
-            }
+            totals
+                .sheets
+                .get_mut(&counter.meter)
+                .map(|sheet| sheet.restore(&counter))
+                .transpose()?;
         }
         Ok(totals)
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let counters = self.sheets.iter().flat_map(|(&meter, sheet)| {
-            sheet.tallies.iter().map(move |(subject, tally)| tally.counter(meter, subject.clone()))
-        });
+        let counters = self.sheets.values().flat_map(Sheet::save).collect();
         Snapshot {
             time: self.time,
             meters: self.sheets.keys().copied().collect(),
-            counters: counters.collect(),
+            counters,
             ..Snapshot::default()
         }
     }
@@ -119,15 +69,28 @@ impl Totals {
     /// Empty totals for the meters of `policy` that these do not count. Count the past into them,
     /// then hand them to [`Self::adopt`].
     pub fn lacking(&self, policy: Arc<Policy>) -> Result<Self> {
-        let mut lacking = Self::new(policy, self.time)?;
-        lacking.sheets.retain(|meter, _| !self.sheets.contains_key(meter));
-        Ok(lacking)
+        let meters = policy
+            .meters
+            .iter()
+            .filter(|meter| meter.is_running() && !self.sheets.contains_key(&meter.id));
+        let sheets = meters
+            .map(|meter| Ok((meter.id, Sheet::new(meter, self.time)?)))
+            .collect::<Result<_>>()?;
+        Ok(Self { policy, time: self.time, sheets })
     }
 
-    /// Moves to the policy of `lacking`, keeping the meters that both have.
+    /// Moves to the policy of `lacking`, and stops counting what that has no meter for.
     pub fn adopt(&mut self, lacking: Self) {
-        self.policy = lacking.policy;
+        self.adopt_and_keep(lacking);
         self.sheets.retain(|&id, _| self.policy.meters.iter().any(|meter| meter.id == id));
+    }
+
+    /// The same, but goes on counting all, for a rehearsal that cannot read the past again.
+    pub(crate) fn adopt_and_keep(&mut self, lacking: Self) {
+        self.policy = lacking.policy;
+        for meter in &self.policy.meters {
+            self.sheets.entry(meter.id).and_modify(|sheet| sheet.follow(meter));
+        }
         self.sheets.extend(lacking.sheets);
     }
 
@@ -139,56 +102,67 @@ impl Totals {
         self.time
     }
 
-    /// The start of the longest window, if anything is counted.
+    /// The earliest authorization that counts, if anything is counted.
     pub fn earliest(&self) -> Option<Micros> {
-        self.sheets.values().map(|sheet| sheet.window.start).min()
+        self.sheets.values().map(Sheet::start).min()
+    }
+
+    /// Leaves out the meters that a question about one spend's caps does not need.
+    pub(crate) fn keep_only(&mut self, meters: &[MeterId]) {
+        self.sheets.retain(|id, _| meters.contains(id));
     }
 
     pub fn counters(&self) -> usize {
-        self.sheets.values().map(|sheet| sheet.tallies.len()).sum()
+        self.sheets.values().map(Sheet::size).sum()
     }
 
-    /// Moves on to `time`, never backwards, and forgets the windows that have ended.
+    /// Moves on to `time`, never backwards, and forgets what no longer counts.
     pub fn advance(&mut self, time: Micros) -> Result<()> {
         self.time = self.time.max(time);
-        for meter in &self.policy.meters {
-            if let Some(sheet) = self.sheets.get_mut(&meter.id)
-                && sheet.window.end <= self.time
-            {
-                *sheet = Sheet { window: meter.window(self.time)?, tallies: HashMap::default() };
-            }
-        }
-        Ok(())
+        self.sheets.values_mut().try_for_each(|sheet| sheet.advance(self.time))
     }
 
     pub fn add(&mut self, step: &Step) -> Result<()> {
-        self.count(step, 1)
+        self.sheets.values_mut().try_for_each(|sheet| sheet.count(step, 1))
     }
 
     /// Takes back a step that was added and then not committed.
     pub fn take_back(&mut self, step: &Step) -> Result<()> {
-        self.count(step, -1)
+        self.sheets.values_mut().try_for_each(|sheet| sheet.count(step, -1))
     }
 
-    pub fn tally(&self, meter: MeterId, subject: &str) -> Tally {
-        let tally = self.sheets.get(&meter).and_then(|sheet| sheet.tallies.get(subject));
-        tally.copied().unwrap_or_default()
+    pub fn counter(&self, meter: MeterId, subject: &str) -> Counter {
+        let (tally, free_time) = self.read(meter, subject);
+        Counter { free_time, ..tally.counter(meter, subject.into()) }
     }
 
     pub fn judge(&self, spend: &Spend) -> Result<Judgement> {
-        let mut judgement = Judgement { totals: Vec::new(), over: None };
-        let mut worst = None;
+        let (mut judgement, mut worst) = (Judgement::default(), None);
         for charge in self.policy.running_charges(spend, self.time)? {
-            let sheet = self.sheets.get(&charge.meter.id);
-            let sheet = sheet.ok_or_else(|| Refusal::internal("a meter has not been counted"))?;
-            let tally = sheet.tallies.get(&*charge.subject).copied().unwrap_or_default();
+            let Charge { meter, subject, amount, limit } = &charge;
+            let sheet = self
+                .sheets
+                .get(&meter.id)
+                .ok_or_else(|| Refusal::internal("a meter has not been counted"))?;
+            let tally = sheet.tally(subject, self.time);
             // Any total past the largest limit gives the same verdict.
             judgement
                 .totals
                 .push(i64::try_from(tally.total()).unwrap_or(i64::MAX).min(2 * AMOUNT_MAX));
-            let rank = Some((sheet.window.end, tally.total() - i128::from(charge.limit)));
-            if !charge.fits(tally) && rank > worst {
-                (worst, judgement.over) = (rank, Some(charge.usage(tally, self.time)?));
+            let after = Tally { held: tally.held + i128::from(*amount), ..tally };
+            if !charge.fits(tally) {
+                let cap = charge.usage((tally, sheet.free_time(subject)), self.time)?;
+                let rank = Some((
+                    cap.reset_time.map_or(i64::MAX, |reset| reset.seconds),
+                    after.total() - i128::from(*limit),
+                ));
+                if rank > worst {
+                    (worst, judgement.over) = (rank, Some(cap));
+                }
+            } else if meter.alert(subject, *limit, after.total())
+                > meter.alert(subject, *limit, tally.total())
+            {
+                judgement.alerts.push(charge.usage((after, sheet.free_time(subject)), self.time)?);
             }
         }
         Ok(judgement)
@@ -199,32 +173,34 @@ impl Totals {
         let charges = self.policy.running_charges(spend, self.time)?;
         charges
             .iter()
-            .map(|charge| charge.usage(self.tally(charge.meter.id, &charge.subject), self.time))
+            .map(|charge| charge.usage(self.read(charge.meter.id, &charge.subject), self.time))
             .collect()
     }
 
-    pub fn bears_out(&self, condition: &Condition) -> bool {
-        (self.tally(condition.meter, &condition.subject).total() <= condition.most.into())
-            == condition.within
+    /// If any assumption is false, the readings with which to decide again. `is_duplicate` is whether
+    /// another spend has this one's payee and reference.
+    pub fn contradict(
+        &self,
+        assumptions: &[Assumption],
+        is_duplicate: bool,
+    ) -> Option<Vec<Counter>> {
+        let tally = |assumption: &Assumption| match assumption.meter {
+            REFERENCES_METER => Tally { used: is_duplicate.into(), held: 0 },
+            meter => self.read(meter, &assumption.subject).0,
+        };
+        let is_false = |assumption| {
+            (tally(assumption).total() <= i128::from(assumption.most)) != assumption.within
+        };
+        let reading = |assumption: &Assumption| {
+            tally(assumption).counter(assumption.meter, assumption.subject.clone())
+        };
+        assumptions.iter().any(is_false).then(|| assumptions.iter().map(reading).collect())
     }
 
-    fn count(&mut self, step: &Step, sign: i128) -> Result<()> {
-        let spend = crate::entry::spend(step)?;
-        let Some(authorize_time) = spend.authorize_time.map(time::micros) else { return Ok(()) };
-        for meter in &self.policy.meters {
-            if let Some(sheet) = self.sheets.get_mut(&meter.id)
-                && sheet.window.contains(&authorize_time)
-                && let Some(subject) = meter.subject(spend)
-            {
-                let added = Tally::of_step(step, meter)?;
-                let tally = match sheet.tallies.get_mut(&*subject) {
-                    Some(tally) => tally,
-                    None => sheet.tallies.entry(subject.into_owned()).or_default(),
-                };
-                tally.used += sign * added.used;
-                tally.held += sign * added.held;
-            }
-        }
-        Ok(())
+    fn read(&self, meter: MeterId, subject: &str) -> (Tally, Micros) {
+        let sheet = self.sheets.get(&meter);
+        sheet
+            .map(|sheet| (sheet.tally(subject, self.time), sheet.free_time(subject)))
+            .unwrap_or_default()
     }
 }

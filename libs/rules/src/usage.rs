@@ -21,14 +21,14 @@ pub fn counters(
     let skipped: usize = page::position(&request.page_token)?.unwrap_or_default();
     let size = page::size(request.page_size)?;
 
-    let binding = config.policy.meters.iter().filter(|meter| now < meter.binds_until);
+    let binding = config.policy.binding(now).filter(|meter| !meter.limits.is_empty());
     let mut counters = binding
         .flat_map(|meter| {
             let mut subjects = subjects(config, meter.scope, only.map(|record| &record.agent));
             if only.is_none() {
-                subjects.extend(meter.named_limits.keys().cloned());
+                subjects.extend(meter.limits.keys().filter(|name| !name.is_empty()).cloned());
             }
-            let bound = subjects.into_iter().filter(|subject| meter.limit(subject).is_some());
+            let bound = subjects.into_iter().filter(|subject| meter.limit(subject, now).is_some());
             bound.map(|subject| Counter { meter: meter.id, subject, ..Counter::default() })
         })
         .skip(skipped);
@@ -40,10 +40,15 @@ pub fn counters(
 pub fn report(config: &Config, totals: &ReadTotalsResponse) -> Result<Vec<Usage>> {
     let row = |counter: &Counter| {
         let meter = config.policy.meters.iter().find(|meter| meter.id == counter.meter);
-        let cap = meter.and_then(|meter| Some((meter, meter.limit(&counter.subject)?)));
+        let cap =
+            meter.and_then(|meter| Some((meter, meter.limit(&counter.subject, totals.time)?)));
         let (meter, limit) = cap.ok_or_else(|| Refusal::internal("a counter has no cap"))?;
-        let mut usage =
-            meter.usage(&counter.subject, limit, Tally::of_counter(counter)?, totals.time)?;
+        let mut usage = meter.usage(
+            &counter.subject,
+            limit,
+            (Tally::of_counter(counter)?, counter.free_time),
+            totals.time,
+        )?;
         name_member(config, &mut usage);
         Ok(usage)
     };
@@ -74,7 +79,7 @@ fn subjects(config: &Config, scope: Scope, only: Option<&Agent>) -> BTreeSet<Str
             agents.flat_map(|agent| &agent.tools).map(|tool| tool.to_lowercase()).collect()
         }
         Scope::Payee => {
-            let listed = config.payees.iter().filter(|(_, record)| !record.payee.removed);
+            let listed = config.payees.records.iter().filter(|(_, record)| !record.payee.removed);
             listed.map(|(key, _)| key.clone()).collect()
         }
     }

@@ -2,46 +2,151 @@
 
 use std::ops::Range;
 
-use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use jiff::{
+    Timestamp, ToSpan,
+    civil::{Date, DateTime},
+    tz::TimeZone,
+};
 use outlay_api::{
     Refusal, Result,
     time::{HOUR, Micros, SECOND},
-    v1::Window,
+    v1::{self, Window},
 };
+
+use crate::text::quoted;
 
 /// The window of a cap that never resets.
 pub const ALL_TIME: Range<Micros> = 0..Micros::MAX;
 
-/// The window that holds `time`.
-pub fn around(time: Micros, per: Window, zone: &TimeZone) -> Result<Range<Micros>> {
-    calendar(time, per, zone).map_err(Refusal::internal)
+/// Where windows begin.
+#[derive(Clone, Debug)]
+pub struct Calendar {
+    zone: TimeZone,
+    /// From 0 for Monday.
+    week_start: i8,
+    billing_day: i8,
+}
+
+impl Calendar {
+    /// With none given, UTC from Monday and the first of the month.
+    pub fn new(calendar: Option<&v1::Calendar>) -> Result<Self> {
+        let Some(calendar) = calendar else {
+            return Ok(Self { zone: TimeZone::UTC, week_start: 0, billing_day: 1 });
+        };
+        Ok(Self {
+            zone: TimeZone::get(&calendar.time_zone).map_err(Refusal::internal)?,
+            week_start: calendar.week_start.try_into().map_err(Refusal::internal)?,
+            billing_day: calendar.billing_day.try_into().map_err(Refusal::internal)?,
+        })
+    }
+
+    /// The window that holds `time`.
+    pub fn window(&self, time: Micros, per: Window) -> Result<Range<Micros>> {
+        self.find(time, per).map_err(Refusal::internal)
+    }
+
+    /// The same text for calendars whose windows of this kind are the same.
+    pub fn identity(&self, per: Window) -> String {
+        let first_day = match per {
+            Window::Week => self.week_start,
+            Window::Month => self.billing_day,
+            _ => 0,
+        };
+        format!("{} {} {first_day}", per.as_str_name(), self.zone.iana_name().unwrap_or_default())
+    }
+
+    /// Reads a date or a time, which is in this calendar's zone unless it has an offset. A date whose
+    /// day and month could be either way round is refused.
+    pub fn read_time(&self, field: &str, text: &str) -> Result<Micros> {
+        let text = text.trim();
+        let (date, clock) = text
+            .split_once([' ', 'T'])
+            .filter(|(date, _)| date.contains(['-', '/', '.']))
+            .unwrap_or((text, "00:00"));
+        let date = date.replace(['/', '.'], "-");
+        let forms = [
+            "%Y-%m-%d",
+            "%d-%m-%Y",
+            "%m-%d-%Y",
+            "%d-%b-%Y",
+            "%d %b %Y",
+            "%d %B %Y",
+            "%b %d, %Y",
+            "%B %d, %Y",
+        ];
+        let mut dates: Vec<_> = forms
+            .iter()
+            .filter_map(|form| Date::strptime(form, &date).ok())
+            .filter(|date| date.year() >= 1970)
+            .collect();
+        dates.dedup();
+        let refuse = |problem| {
+            Refusal::invalid(
+                field,
+                format!(
+                    "{} {problem}; write it like 2027-01-31, or 2027-01-31 09:00",
+                    quoted(text)
+                ),
+            )
+        };
+        let [date] = dates[..] else {
+            return Err(refuse(if dates.is_empty() {
+                "is not a date"
+            } else {
+                "could have the day or the month first"
+            }));
+        };
+        let whole =
+            format!("{date}T{}{}", if clock.find(':') == Some(1) { "0" } else { "" }, clock.trim());
+        let local = || self.zone.to_timestamp(whole.parse::<DateTime>()?);
+        whole
+            .parse::<Timestamp>()
+            .or_else(|_| local())
+            .map(Timestamp::as_microsecond)
+            .map_err(|_| refuse("is not a time"))
+    }
+
+    fn find(&self, time: Micros, per: Window) -> Result<Range<Micros>, jiff::Error> {
+        let instant = Timestamp::from_microsecond(time)?;
+        let today = self.zone.to_datetime(instant).date();
+        let billing_day =
+            |month: Date| month.with().day(self.billing_day.min(month.days_in_month())).build();
+        let (first, length) = match per {
+            Window::Unspecified | Window::Spend | Window::Total | Window::Rolling => {
+                return Ok(ALL_TIME);
+            }
+            Window::Hour => return Ok(hour(instant, &self.zone)),
+            Window::Day => (today, 1.day()),
+            Window::Week => (
+                today.checked_sub(
+                    (today.weekday().to_monday_zero_offset() - self.week_start)
+                        .rem_euclid(7)
+                        .days(),
+                )?,
+                1.week(),
+            ),
+            Window::Month => (
+                today
+                    .first_of_month()
+                    .checked_sub(i8::from(today < billing_day(today)?).months())?,
+                1.month(),
+            ),
+            Window::Year => (today.first_of_year(), 1.year()),
+        };
+        let midnight = |windows_later: i64| {
+            let date = first.checked_add(length.checked_mul(windows_later)?)?;
+            let date = if per == Window::Month { billing_day(date)? } else { date };
+            self.zone.to_timestamp(date.at(0, 0, 0, 0)).map(Timestamp::as_microsecond)
+        };
+        let end = midnight(1)?;
+        // Where clocks go back across midnight, the old date returns after the new window has begun.
+        Ok(if time < end { midnight(0)?..end } else { end..midnight(2)? })
+    }
 }
 
 /// An instant for a sentence, to the second.
 pub fn spoken(time: Micros) -> String {
     Timestamp::from_second(time / SECOND).map_or_else(|_| time.to_string(), |time| time.to_string())
-}
-
-fn calendar(time: Micros, per: Window, zone: &TimeZone) -> Result<Range<Micros>, jiff::Error> {
-    let instant = Timestamp::from_microsecond(time)?;
-    let today = zone.to_datetime(instant).date();
-    let (first, length) = match per {
-        Window::Unspecified | Window::Spend | Window::Total => return Ok(ALL_TIME),
-        Window::Hour => return Ok(hour(instant, zone)),
-        Window::Day => (today, 1.day()),
-        Window::Week => {
-            (today.checked_sub(today.weekday().to_monday_zero_offset().days())?, 1.week())
-        }
-        Window::Month => (today.first_of_month(), 1.month()),
-        Window::Year => (today.first_of_year(), 1.year()),
-    };
-    let midnight = |windows_later: i64| {
-        let date = first.checked_add(length.checked_mul(windows_later)?)?;
-        zone.to_timestamp(date.at(0, 0, 0, 0)).map(Timestamp::as_microsecond)
-    };
-    let end = midnight(1)?;
-    // Where clocks go back across midnight, the old date returns after the new window has begun.
-    Ok(if time < end { midnight(0)?..end } else { end..midnight(2)? })
 }
 
 /// Hours follow the zone's offset at the start of the UTC day, so that where clocks move by half an
@@ -71,6 +176,10 @@ mod tests {
 
     use super::*;
 
+    fn around(time: Micros, per: Window, zone: &TimeZone) -> Result<Range<Micros>> {
+        Calendar { zone: zone.clone(), week_start: 0, billing_day: 1 }.window(time, per)
+    }
+
     fn micros(time: &str) -> Micros {
         time.parse::<Timestamp>().unwrap().as_microsecond()
     }
@@ -90,6 +199,36 @@ mod tests {
             let window = around(micros(time), per, &TimeZone::get(zone).unwrap()).unwrap();
             let edge = |edge| micros(&format!("2028-{edge}:00Z"));
             assert_eq!(window, edge(start)..edge(end), "{zone} {per:?} {time}");
+        }
+    }
+
+    #[test]
+    fn a_date_reads_the_same_however_it_is_spelt_unless_it_is_ambiguous() {
+        let tokyo =
+            Calendar { zone: TimeZone::get("Asia/Tokyo").unwrap(), week_start: 0, billing_day: 1 };
+        for text in [
+            "2028-01-31",
+            "2028/1/31",
+            "31.01.2028",
+            "1/31/2028",
+            "31-Jan-2028",
+            "31 January 2028",
+            "Jan 31, 2028",
+            "2028-01-31 0:00",
+            "31/01/2028 00:00:00",
+            "2028-01-30T15:00:00Z",
+            "2028-01-30 16:00+01:00",
+        ] {
+            assert_eq!(tokyo.read_time("date", text), Ok(micros("2028-01-30T15:00:00Z")), "{text}");
+        }
+        assert!(tokyo.read_time("date", "02/02/2028").is_ok());
+        for (text, cause) in [
+            ("01/02/2028", "day or the month"),
+            ("1/31/28", "not a date"),
+            ("46783", "not a date"),
+            ("2028-01-31 25:00", "not a time"),
+        ] {
+            assert!(tokyo.read_time("date", text).unwrap_err().message.contains(cause), "{text}");
         }
     }
 

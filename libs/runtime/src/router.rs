@@ -9,6 +9,7 @@ use outlay_api::{
     Method, PUBLIC_METHODS, Refusal, Result, Rpc, WorkspaceId,
     internal::{Call, StreamPage, credential::Kind},
 };
+use outlay_keys::Keys;
 use prost::Message;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
@@ -28,6 +29,19 @@ pub struct Context {
     pub credential: Option<Kind>,
     /// The method that the holder of the credential invoked, whose access rule applies.
     pub method: Method,
+}
+
+impl Context {
+    /// For the operator, the same call in the workspace that it names; by default, the first. Any
+    /// other caller stays in their own, which will refuse them.
+    pub fn within(self, workspace_id: &str, keys: &Keys) -> Result<Self> {
+        let workspace = match (self.workspace, workspace_id) {
+            (WorkspaceId::NONE, "") => keys.first_workspace(),
+            (WorkspaceId::NONE, id) => id.parse()?,
+            (own, _) => own,
+        };
+        Ok(Self { workspace, ..self })
+    }
 }
 
 /// Some of a stream's messages, and the request for those after them.

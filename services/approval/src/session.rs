@@ -26,14 +26,10 @@ pub async fn mint_token(
     call: Context,
     request: MintTokenRequest,
 ) -> Result<Session> {
-    // A caller who is not the operator has a workspace, which will refuse them.
-    let workspace = match (call.workspace, request.workspace_id.as_str()) {
-        (WorkspaceId::NONE, "") => parts.keys.first_workspace(),
-        (WorkspaceId::NONE, id) => id.parse()?,
-        (own, _) => own,
-    };
+    let call = call.within(&request.workspace_id, &parts.keys)?;
+    let workspace = call.workspace;
     let find = FindIdentityRequest { email: request.email, agent: request.agent };
-    let identity = parts.policy.relay(Context { workspace, ..call }, &find).await?;
+    let identity = parts.policy.relay(call, &find).await?;
     let lifetime = match Micros::from(request.lifetime_seconds) * SECOND {
         0 => MINTED_LIFETIME_DEFAULT,
         lifetime @ 1..=MINTED_LIFETIME_MAX => lifetime,

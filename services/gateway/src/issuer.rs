@@ -2,7 +2,7 @@
 //!
 //! Such a token proves an address and nothing more. The workspace says whose it is, and their role.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::Jwk};
 use outlay_api::{
@@ -42,8 +42,9 @@ struct KeySet {
 
 #[derive(Deserialize)]
 struct Claims {
-    exp: i64,
-    nbf: Option<i64>,
+    /// A NumericDate may have a fraction.
+    exp: f64,
+    nbf: Option<f64>,
     email: String,
     email_verified: Option<bool>,
     outlay_workspace: Option<String>,
@@ -96,7 +97,8 @@ impl Issuer {
         validation.validate_exp = false;
         let claims: Claims =
             jsonwebtoken::decode(token, &key, &validation).map_err(refused)?.claims;
-        if !(claims.nbf.unwrap_or(0)..claims.exp).contains(&(now / SECOND)) {
+        let seconds = Duration::from_micros(now.unsigned_abs()).as_secs_f64();
+        if !(claims.nbf.unwrap_or_default()..claims.exp).contains(&seconds) {
             return Err(refused("it has expired, or is not valid yet"));
         } else if claims.email_verified != Some(true) {
             return Err(refused("it does not say `email_verified: true`"));
@@ -112,13 +114,17 @@ impl Issuer {
     async fn key(&self, id: Option<&str>, now: Micros) -> Result<DecodingKey> {
         let find = || {
             let published = self.published();
-            let key = published.keys.iter().find(|key| key.common.key_id.as_deref() == id);
+            let is_only = id.is_none() && published.keys.len() == 1;
+            let key =
+                published.keys.iter().find(|key| is_only || key.common.key_id.as_deref() == id);
             key.filter(|_| now < published.expiry).map(DecodingKey::from_jwk)
         };
         if find().is_none() {
             self.fetch(now).await?;
         }
-        find().ok_or_else(|| refused("its issuer publishes no such key"))?.map_err(refused)
+        find()
+            .ok_or_else(|| refused("its `kid` names no key that its issuer publishes"))?
+            .map_err(refused)
     }
 
     async fn fetch(&self, now: Micros) -> Result<()> {

@@ -12,13 +12,13 @@ use outlay_api::{
     v1::{Entry, Step, change::Subject},
 };
 use outlay_rules::{
-    History, Totals,
+    History, References, Totals,
     entry::{self, Touched},
 };
 use prost::Message;
 use sha2::{Digest, Sha256};
 
-use crate::store::{Head, NewRow};
+use crate::store::{ALLOWANCE_STATE, Head, NewRow};
 
 /// A proposal that is more changes behind than this is simply decided again.
 const RECENT_CHANGES_MAX: usize = 256;
@@ -27,6 +27,13 @@ const SNAPSHOT_ENTRIES_MIN: usize = 2000;
 
 /// A spend and a step's number.
 pub type StepKey = (SpendId, i64);
+
+/// What a round has looked up about its spends, and has staged since.
+#[derive(Default)]
+pub struct Known {
+    pub steps: HashSet<StepKey>,
+    pub references: References,
+}
 
 pub struct Book {
     pub workspace: WorkspaceId,
@@ -67,12 +74,14 @@ impl Book {
 
     /// Whether the totals are those of the policy in force.
     pub fn is_counted(&self) -> bool {
-        self.totals.policy().version == self.head.policy_version
+        self.head.is_under(self.totals.policy())
     }
 
     pub fn read(&self, counters: &[Counter]) -> ReadTotalsResponse {
-        let counters =
-            counters.iter().map(|counter| self.counter(counter.meter, &counter.subject)).collect();
+        let counters = counters
+            .iter()
+            .map(|counter| self.totals.counter(counter.meter, &counter.subject))
+            .collect();
         ReadTotalsResponse { counters, time: self.totals.time(), version: self.head.version }
     }
 
@@ -86,7 +95,7 @@ impl Book {
         &mut self,
         staged: &mut Staged,
         request: &AppendRequest,
-        taken: &mut HashSet<StepKey>,
+        known: &mut Known,
     ) -> Result<AppendResponse> {
         let time = staged.head.time;
         let mut response =
@@ -97,7 +106,7 @@ impl Book {
             return Ok(AppendResponse { refusal: Some(Refusal::internal(cause)), ..response });
         }
         let key = step_key(request)?;
-        if key.is_some_and(|key| taken.contains(&key)) {
+        if key.is_some_and(|key| known.steps.contains(&key)) {
             response.set_outcome(Outcome::Taken);
             return Ok(response);
         }
@@ -107,14 +116,12 @@ impl Book {
             response.set_outcome(Outcome::Stale);
             return Ok(response);
         }
-        if !request.conditions.iter().all(|condition| self.totals.bears_out(condition)) {
+        let spend = first_step(request).map(entry::spend).transpose()?;
+        let is_duplicate =
+            spend.is_some_and(|spend| known.references.has_another(self.workspace, spend));
+        if let Some(readings) = self.totals.contradict(&request.assumptions, is_duplicate) {
             response.set_outcome(Outcome::Stale);
-            response.readings = request
-                .conditions
-                .iter()
-                .map(|condition| self.counter(condition.meter, &condition.subject))
-                .collect();
-            return Ok(response);
+            return Ok(AppendResponse { readings, ..response });
         }
         let mut findings = Findings::default();
         if let Some(step) =
@@ -128,7 +135,7 @@ impl Book {
                 response.totals = judgement.totals;
                 return Ok(response);
             }
-            match self.history.examine(&self.totals, &staged.steps, step, judgement.over)? {
+            match self.history.examine(&self.totals, &staged.steps, step, judgement)? {
                 Ok(found) => findings = found,
                 Err(refusal) => {
                     response.set_outcome(Outcome::Refused);
@@ -139,9 +146,9 @@ impl Book {
 
         if !request.dry_run {
             for draft in &request.drafts {
-                self.add(staged, draft, key, &findings)?;
+                self.add(staged, draft, key, &findings, &mut known.references)?;
             }
-            taken.extend(key);
+            known.steps.extend(key);
         }
         response.findings = Some(findings);
         response.set_outcome(Outcome::Confirmed);
@@ -185,10 +192,6 @@ impl Book {
         Some(self.history.save_into(Snapshot { sequence, hash, ..self.totals.snapshot() }))
     }
 
-    fn counter(&self, meter: u64, subject: &str) -> Counter {
-        self.totals.tally(meter, subject).counter(meter, subject.into())
-    }
-
     fn is_stale(&self, staged: &Staged, request: &AppendRequest) -> bool {
         let changes = self.recent.iter().chain(&staged.changes).rev();
         let mut unseen = changes.take_while(|(sequence, _)| *sequence > request.version);
@@ -203,6 +206,7 @@ impl Book {
         draft: &Draft,
         key: Option<StepKey>,
         findings: &Findings,
+        references: &mut References,
     ) -> Result<()> {
         let head = &mut staged.head;
         head.sequence += 1;
@@ -219,6 +223,7 @@ impl Book {
             state: None,
             due: None,
             spend: None,
+            reference: None,
             entry: entry.encode_to_vec(),
             details: draft.details.clone(),
             ticket: None,
@@ -229,6 +234,8 @@ impl Book {
             head.version = head.sequence;
             if matches!(change.subject, Some(Subject::Policy(_))) {
                 head.policy_version = head.sequence;
+            } else if entry::is_allowance(&entry) {
+                (head.allowance, row.state) = (head.sequence, Some(ALLOWANCE_STATE));
             }
             staged.changes.push((head.sequence, Touched::by(&entry)));
         } else {
@@ -239,6 +246,8 @@ impl Book {
             // A request that the findings turned into a denial must not keep its ticket.
             let keeps_ticket = !draft.ticket.is_empty() && spend.state() != State::Denied;
             row.ticket = keeps_ticket.then(|| draft.ticket.clone());
+            row.reference = References::key(self.workspace, spend)
+                .inspect(|&key| references.set(key, &spend.id, spend.state()));
             self.totals.add(&step)?;
             staged.steps.push(step);
         }
@@ -271,6 +280,6 @@ pub fn check_form(request: &AppendRequest) -> Result<()> {
     step_key(request).map(drop)
 }
 
-fn first_step(request: &AppendRequest) -> Option<&Step> {
+pub fn first_step(request: &AppendRequest) -> Option<&Step> {
     entry::step(request.drafts.first()?.entry.as_ref()?)
 }

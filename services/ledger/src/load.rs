@@ -25,12 +25,11 @@ use crate::{
 pub async fn load(store: &Store, workspace: WorkspaceId, known: Option<Book>) -> Result<Book> {
     let snapshot = if known.is_none() { store.snapshot(workspace).await? } else { None };
     let head = store.head(workspace).await?;
-    let policy = match &known {
-        Some(book) if book.totals.policy().version == head.policy_version => {
-            Arc::clone(book.totals.policy())
-        }
-        _ => Arc::new(read_policy(store, workspace, head.policy_version).await?),
-    };
+    let mut policy =
+        known.as_ref().map(|book| Arc::clone(book.totals.policy())).unwrap_or_default();
+    if !head.is_under(&policy) {
+        policy = Arc::new(read_policy(store, workspace, &head, &policy).await?);
+    }
 
     let restored = snapshot.and_then(|bytes| restore(workspace, &bytes, &policy, &head));
     if let Some(mut book) = known.or(restored) {
@@ -119,18 +118,40 @@ async fn visit(
     Ok(visited)
 }
 
-async fn read_policy(store: &Store, workspace: WorkspaceId, version: i64) -> Result<Policy> {
-    if version == 0 {
-        return Ok(Policy::default());
+/// Reads whatever of the policy and the allowance is newer than `known`.
+async fn read_policy(
+    store: &Store,
+    workspace: WorkspaceId,
+    head: &Head,
+    known: &Policy,
+) -> Result<Policy> {
+    let missing = |version| {
+        Refusal::internal(format!("entry {version} of {workspace} is not what its head says"))
+    };
+    let (version, mut terms) = (head.policy_version, Default::default());
+    if version != 0 {
+        visit(store, workspace, version..=version, |entry, _| {
+            let Some(Subject::Policy(stored)) =
+                entry::change(entry).and_then(|change| change.subject.clone())
+            else {
+                return Err(missing(version));
+            };
+            terms = stored;
+            Ok(())
+        })
+        .await?;
     }
-    let mut terms = None;
-    visit(store, workspace, version..=version, |entry, _| {
-        terms = entry::change(entry).and_then(|change| change.subject.clone());
-        Ok(())
-    })
-    .await?;
-    match terms {
-        Some(Subject::Policy(terms)) => Policy::compile(version, terms),
-        _ => Err(Refusal::internal(format!("entry {version} of {workspace} is not a policy"))),
+    let mut allowance = Some(known.allowance.clone())
+        .filter(|known| known.version <= head.allowance)
+        .unwrap_or_default();
+    while allowance.version < head.allowance {
+        let before = allowance.version;
+        for (_, row) in store.allowances(workspace, before + 1..=head.allowance).await? {
+            allowance.apply(&entry::decode(&row.entry)?)?;
+        }
+        if allowance.version == before {
+            return Err(missing(head.allowance));
+        }
     }
+    Policy::compile(version, terms, allowance)
 }

@@ -12,7 +12,7 @@ use outlay_api::{
     time::{self, Micros},
     v1::Spend,
 };
-use outlay_rules::{entry, page, text};
+use outlay_rules::{entry, page};
 use outlay_runtime::{
     Context,
     batch::{Batcher, answer},
@@ -71,7 +71,7 @@ pub async fn entries(
     let (store, workspace, filter) =
         (&ledger.store, call.workspace, request.filter.unwrap_or_default());
     let size = page::size(filter.page_size)?;
-    let (agent, payee) = (filter.agent.trim().to_lowercase(), text::payee_key(&filter.payee));
+    let (agent, payee) = (filter.agent, filter.payee);
     let mut last = store.head(workspace).await?.sequence;
     let mut reached = request.after.clamp(0, last);
     if let Some(since) = filter.since_time {
@@ -89,11 +89,17 @@ pub async fn entries(
     let (mut rows, mut bytes, stop) = (Vec::new(), 0, last.min(reached + SCAN_MAX));
     'scan: while reached < stop {
         let end = stop.min(reached + chunk);
-        let read = store.entries(workspace, reached + 1..=end).await?;
-        if read.is_empty() {
+        let read = if filter.changes_only {
+            store.changes(workspace, reached).await?
+        } else {
+            store.entries(workspace, reached + 1..=end).await?
+        };
+        if filter.changes_only && read.first().is_none_or(|&(sequence, _)| sequence > last) {
+            reached = last;
+        } else if read.is_empty() {
             return Err(Refusal::internal(format!("entry {end} of {workspace} is missing")));
         }
-        for (sequence, row) in read {
+        for (sequence, row) in read.into_iter().take_while(|&(sequence, _)| sequence <= last) {
             reached = sequence;
             let entry = entry::decode(&row.entry)?;
             if (agent.is_empty() || entry::agent(&entry) == Some(&agent))

@@ -1,14 +1,15 @@
 //! One round: confirm some workspaces' jobs, commit them in one statement, and only then answer.
 
 use foldhash::HashSet;
-use futures_util::future::join;
+use futures_util::future::{join, try_join};
 use outlay_api::{
-    Refusal, Result, WorkspaceId,
+    Refusal, Result, SpendId, WorkspaceId,
     internal::{
         AppendRequest, AppendResponse, Counter, ReadTotalsResponse, append_response::Outcome,
     },
     time::Micros,
 };
+use outlay_rules::{References, entry};
 use outlay_runtime::{
     Clock,
     batch::{Answer, answer},
@@ -16,7 +17,7 @@ use outlay_runtime::{
 use prost::Message;
 
 use crate::{
-    book::{self, Book, Staged, StepKey},
+    book::{self, Book, Known, Staged},
     load::load,
     store::{self, Append, Store},
 };
@@ -84,15 +85,14 @@ pub async fn run(store: Store, clock: Clock, mut turns: Vec<Turn>, wary: bool) -
 }
 
 async fn commit(store: &Store, clock: &Clock, turns: &mut [Turn], wary: bool) {
-    let looked = if wary { taken_steps(store, turns).await } else { Ok(HashSet::default()) };
-    let mut taken = match looked {
-        Ok(taken) => taken,
+    let mut known = match look_up(store, turns, wary).await {
+        Ok(known) => known,
         Err(refusal) => return turns.iter_mut().for_each(|turn| turn.refuse(&refusal)),
     };
     let (alone, now) = (turns.len() == 1, clock.now());
     let mut prepared = Vec::new();
     for turn in turns {
-        match turn.prepare(now, &mut taken) {
+        match turn.prepare(now, &mut known) {
             Ok(answers) => prepared.push((turn, answers)),
             Err(refusal) => {
                 turn.refuse(&refusal);
@@ -138,14 +138,23 @@ async fn commit(store: &Store, clock: &Clock, turns: &mut [Turn], wary: bool) {
     }
 }
 
-async fn taken_steps(store: &Store, turns: &[Turn]) -> Result<HashSet<StepKey>> {
-    let mut spends = Vec::new();
-    for job in turns.iter().flat_map(|turn| &turn.jobs) {
-        if let Job::Append(request, _) = job {
-            spends.extend(book::step_key(request)?.map(|(spend, _)| spend));
+/// Most rounds have nothing to look up. What is found holds until the commit, or the head has moved.
+async fn look_up(store: &Store, turns: &[Turn], wary: bool) -> Result<Known> {
+    let (mut spends, mut references) = (Vec::new(), Vec::new());
+    for (turn, job) in turns.iter().flat_map(|turn| turn.jobs.iter().map(move |job| (turn, job))) {
+        if let Job::Append(request, _) = job
+            && let Some(step) = book::first_step(request)
+        {
+            let spend = entry::spend(step)?;
+            spends.extend(wary.then(|| spend.id.parse::<SpendId>()).transpose()?);
+            references.extend(
+                References::key(turn.workspace, spend).filter(|_| !request.assumptions.is_empty()),
+            );
         }
     }
-    Ok(store.taken_steps(&spends).await?.into_iter().collect())
+    let (steps, references) =
+        try_join(store.taken_steps(&spends), store.references(&references)).await?;
+    Ok(Known { steps: steps.into_iter().collect(), references })
 }
 
 impl Turn {
@@ -176,7 +185,7 @@ impl Turn {
         }
     }
 
-    fn prepare(&mut self, now: Micros, taken: &mut HashSet<StepKey>) -> Result<Prepared> {
+    fn prepare(&mut self, now: Micros, known: &mut Known) -> Result<Prepared> {
         let book = self.book.as_mut().ok_or_else(|| Refusal::internal("a turn has no book"))?;
         book.totals.advance(now)?;
         let mut prepared =
@@ -189,7 +198,7 @@ impl Turn {
         }
         for job in &self.jobs {
             if let Job::Append(request, _) = job {
-                prepared.appends.push(book.stage(&mut prepared.staged, request, taken)?);
+                prepared.appends.push(book.stage(&mut prepared.staged, request, known)?);
             }
         }
         Ok(prepared)

@@ -8,13 +8,15 @@ use outlay_api::{
 use outlay_keys::Holder;
 use outlay_rules::{
     Caller, Config, Proposal,
-    admin::{Edit, agents, executors, grants, members, payees, policy, resolvers, workspaces},
+    admin::{
+        Edit, agents, executors, grants, import, incidents, members, payees, resolvers, workspaces,
+    },
 };
 use outlay_runtime::{Context, Router};
 
 use crate::{
     Author,
-    propose::{Attempts, Proposed},
+    propose::{Attempts, Commit, Proposed},
     workspace::admit,
 };
 
@@ -87,7 +89,19 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
         .on(edit!(AddPayeeRequest, payees::add))
         .on(edit!(SetPayeeRequest, payees::set))
         .on(edit!(RemovePayeeRequest, payees::remove))
-        .on(apply_policy)
+        .on(edit!(ImportPayeesRequest, |config, caller, request| import::payees(
+            config,
+            caller,
+            &request.csv,
+            request.dry_run
+        )))
+        .on(|author, call, request: ImportMembersRequest| {
+            import(author, call, (request.csv, request.dry_run), Holder::Invitee, import::members)
+        })
+        .on(|author, call, request: ImportAgentsRequest| {
+            import(author, call, (request.csv, request.dry_run), Holder::Agent, import::agents)
+        })
+        .on(report_incident)
         .on(create_grant)
         .on(edit!(RevokeGrantRequest, grants::revoke))
         .on(set_resolver)
@@ -111,7 +125,7 @@ async fn create_workspace(
     if call.workspace == WorkspaceId::NONE {
         call.workspace = WorkspaceId(rand::random_range(1..=i64::MAX));
     }
-    let (invitation, invite) = author.invite(call.workspace);
+    let (invitation, invite) = author.issue(Holder::Invitee, call.workspace);
     author
         .edit(&call, |config, caller, _| workspaces::create(config, caller, &request, &invitation))
         .await?;
@@ -123,22 +137,36 @@ async fn add_member(
     call: Context,
     request: AddMemberRequest,
 ) -> Result<AddMemberResponse> {
-    let (invitation, invite) = author.invite(call.workspace);
+    let (invitation, invite) = author.issue(Holder::Invitee, call.workspace);
     let (member, _) = author
         .edit(&call, |config, caller, _| members::add(config, caller, &request, &invitation))
         .await?;
     Ok(AddMemberResponse { member: Some(member), invite })
 }
 
-async fn apply_policy(
+/// Serves an import with a rule that issues a key or invite for each new row.
+async fn import(
     author: Arc<Author>,
     call: Context,
-    request: ApplyPolicyRequest,
-) -> Result<PolicyVersion> {
-    let (applied, written) = author
-        .edit(&call, |config, caller, now| policy::apply(config, caller, &request, now))
-        .await?;
-    Ok(PolicyVersion { version: written.unwrap_or(applied.version), ..applied })
+    (csv, dry_run): (String, bool),
+    holder: Holder,
+    rule: fn(&Config, &Caller, &str, bool, import::Issue) -> Result<Edit<ImportReport>>,
+) -> Result<ImportReport> {
+    let issue = || author.issue(holder, call.workspace);
+    Ok(author.edit(&call, |config, caller, _| rule(config, caller, &csv, dry_run, &issue)).await?.0)
+}
+
+async fn report_incident(
+    author: Arc<Author>,
+    call: Context,
+    request: ReportIncidentRequest,
+) -> Result<Incident> {
+    author.read(&call, |_, _| Ok(())).await?;
+    let stored = author.current(&author.workspace(call.workspace), &request.id).await?;
+    Ok(author
+        .edit(&call, |config, caller, _| incidents::report(config, caller, &stored, &request))
+        .await?
+        .0)
 }
 
 async fn create_grant(
@@ -179,13 +207,13 @@ fn random_id(prefix: &str) -> String {
 }
 
 impl Author {
-    /// Commits what `rule` makes of the configuration in force. Returns its answer, and the new
-    /// version if it wrote anything.
-    async fn edit<T>(
+    /// Commits what `rule` makes of the configuration in force. Returns its answer, and the
+    /// commit if it wrote anything.
+    pub async fn edit<T>(
         self: &Arc<Self>,
         call: &Context,
         rule: impl Fn(&Config, &Caller, Micros) -> Result<Edit<T>>,
-    ) -> Result<(T, Option<i64>)> {
+    ) -> Result<(T, Option<Commit>)> {
         let workspace = self.workspace(call.workspace);
         let mut attempts = Attempts::new(&self.parts.clock);
         let mut turn = None;
@@ -204,7 +232,7 @@ impl Author {
                 Proposed::Confirmed(confirmed) => {
                     drop(turn);
                     self.withdraw_after(&workspace, &confirmed.entries).await;
-                    return Ok((answer, Some(confirmed.version)));
+                    return Ok((answer, Some(confirmed.commit)));
                 }
                 Proposed::Refused(refusal) => return Err(refusal),
                 Proposed::Stale | Proposed::Taken => {}
@@ -215,8 +243,8 @@ impl Author {
         }
     }
 
-    fn invite(&self, workspace: WorkspaceId) -> (members::Invitation, String) {
-        let key = self.parts.keys.issue(Holder::Invitee, workspace);
+    fn issue(&self, holder: Holder, workspace: WorkspaceId) -> (members::Invitation, String) {
+        let key = self.parts.keys.issue(holder, workspace);
         (members::Invitation { member_id: random_id("mem"), digest: key.digest }, key.text)
     }
 }

@@ -2,12 +2,15 @@
 //! takes holds in the counters, and has the ledger confirm and commit.
 
 mod admin;
+mod plans;
+mod policies;
 mod propose;
 mod reads;
 mod request;
 mod resolve;
 mod steps;
 mod sweep;
+mod unasked;
 mod watch;
 mod workspace;
 
@@ -50,5 +53,13 @@ pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
     });
     tokio::spawn(stop.run_until_cancelled_owned(sweep::expiries(Arc::clone(&author))));
     let router = Router::new("policy", author).on(request::request).on_stream(watch::page);
-    Arc::new(reads::routes(steps::routes(admin::routes(router))))
+    let routes = [
+        steps::routes,
+        unasked::routes,
+        admin::routes,
+        policies::routes,
+        plans::routes,
+        reads::routes,
+    ];
+    Arc::new(routes.into_iter().fold(router, |router, add| add(router)))
 }

@@ -32,7 +32,14 @@ pub enum Proposed {
 
 pub struct Confirmed {
     pub entries: Vec<Written>,
-    pub version: i64,
+    pub commit: Commit,
+}
+
+#[derive(Clone, Copy)]
+pub struct Commit {
+    /// The workspace's last change, which is the proposal's own if it ends with one.
+    pub sequence: i64,
+    pub time: Micros,
 }
 
 /// An entry as it was committed.
@@ -83,7 +90,7 @@ impl Author {
         proposal: Proposal,
         attempts: &mut Attempts<'_>,
     ) -> Result<Proposed> {
-        let Proposal { drafts, version, valid, room, holds, conditions, dry_run } = proposal;
+        let Proposal { drafts, version, valid, room, holds, assumptions, dry_run } = proposal;
         let keys = &self.parts.keys;
         let seal = |draft: Draft| {
             draft.seal(
@@ -101,7 +108,7 @@ impl Author {
             valid_until,
             verdict: 0,
             dry_run,
-            conditions,
+            assumptions,
         };
         let response = self.agree(workspace, &mut request, room, &holds).await?;
 
@@ -135,7 +142,10 @@ impl Author {
             }
             Written { entry, details }
         });
-        Ok(Proposed::Confirmed(Confirmed { entries: entries.collect(), version: response.version }))
+        Ok(Proposed::Confirmed(Confirmed {
+            entries: entries.collect(),
+            commit: Commit { sequence: response.version, time: response.time },
+        }))
     }
 
     /// Asks the counters and then the ledger, and loads the one from the other until they agree.

@@ -13,7 +13,7 @@ use outlay_api::{
 };
 use outlay_rules::{
     Caller, Config,
-    admin::{agents, executors, grants, members, payees, policy, resolvers},
+    admin::{agents, executors, grants, incidents, members, payees, plans, policy, resolvers},
     entry, page,
     report::Votes,
     spend, usage,
@@ -41,7 +41,9 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
         .on(read!(ListAgentsRequest, agents::list))
         .on(read!(ListExecutorsRequest, executors::list))
         .on(read!(ListPayeesRequest, payees::list))
-        .on(read!(GetPolicyRequest, |config, _| policy::show(config)))
+        .on(read!(ListPolicyVersionsRequest, policy::versions))
+        .on(read!(ListPlansRequest, plans::list))
+        .on(read!(ListIncidentsRequest, incidents::list))
         .on(read!(ListResolversRequest, resolvers::list))
         .on(list_grants)
         .on(report_approvals)
@@ -55,20 +57,19 @@ async fn list_usage(
     call: Context,
     request: ListUsageRequest,
 ) -> Result<ListUsageResponse> {
+    let versions = |config: &Config| (config.policy.version, config.policy.allowance.version);
     let mut attempts = Attempts::new(&author.parts.clock);
     loop {
         attempts.begin().await?;
         let list = |config: &Config, _| {
-            Ok((usage::counters(config, &request, attempts.now())?, config.policy.version))
+            Ok((usage::counters(config, &request, attempts.now())?, versions(config)))
         };
-        let ((counters, next_page_token), policy_version) = author.read(&call, list).await?;
+        let ((counters, next_page_token), counted_under) = author.read(&call, list).await?;
         let totals =
             author.parts.ledger.call(call.workspace, &ReadTotalsRequest { counters }).await?;
         // The figures mean nothing under another policy than the one that named the counters.
         let report = |config: &Config, _| {
-            (config.policy.version == policy_version)
-                .then(|| usage::report(config, &totals))
-                .transpose()
+            (versions(config) == counted_under).then(|| usage::report(config, &totals)).transpose()
         };
         if let Some(usage) = author.read(&call, report).await? {
             return Ok(ListUsageResponse { usage, next_page_token });
@@ -127,9 +128,13 @@ async fn list_entries(
     call: Context,
     request: ListEntriesRequest,
 ) -> Result<ListEntriesResponse> {
-    author.read(&call, |config, _| config.agent_filter(&request.agent)).await?;
+    let filters = |config: &Config, _| {
+        Ok((config.agent_filter(&request.agent)?, config.payee_filter(&request.payee)))
+    };
+    let (agent, payee) = author.read(&call, filters).await?;
     let after = page::position(&request.page_token)?.unwrap_or_default();
-    let scan = ScanEntriesRequest { filter: Some(request), after };
+    let scan =
+        ScanEntriesRequest { filter: Some(ListEntriesRequest { agent, payee, ..request }), after };
     let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
     // Read again, so that the configuration knows everyone whom these entries name.
     let describe = |config: &Config, _| {

@@ -61,7 +61,7 @@ pub async fn request(
                     };
                     request.fill_preview(
                         author.resolve(workspace.id, *question).await.map_err(unresolved)?,
-                    );
+                    )?;
                     continue;
                 }
                 Plan::Propose(proposal) => match author
@@ -99,7 +99,7 @@ fn plan(
     let id = request.spend_id(call.workspace, &caller.actor().agent);
     let plan = match spend::decide(config, &caller, id, request, moment) {
         Err(refusal) => Plan::Refuse(refusal),
-        Ok(proposal) => match Question::for_request(config, &proposal) {
+        Ok(proposal) => match Question::for_request(config, request, &proposal) {
             Some(question) => Plan::Resolve(question.into()),
             None => Plan::Propose(proposal),
         },

@@ -8,8 +8,8 @@ use outlay_api::{
     internal::{ReadSpendRequest, Row, VoteRequest},
     time::Micros,
     v1::{
-        CancelSpendRequest, FailSpendRequest, GetSpendRequest, RedeemSpendRequest,
-        SettleSpendRequest, Spend,
+        CancelSpendRequest, FailSpendRequest, GetSpendRequest, ReconcileSpendRequest,
+        RedeemSpendRequest, RefundSpendRequest, SettleSpendRequest, Spend,
     },
 };
 use outlay_rules::{
@@ -52,6 +52,8 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
         .on(step!(RedeemSpendRequest, spend::redeem))
         .on(step!(SettleSpendRequest, spend::settle))
         .on(step!(FailSpendRequest, spend::fail))
+        .on(step!(RefundSpendRequest, spend::refund))
+        .on(step!(ReconcileSpendRequest, spend::reconcile))
 }
 
 impl Author {

@@ -108,3 +108,13 @@ fn draft(actor: Actor, action: Action, agent: &Agent) -> Draft {
 fn shown(config: &Config, agent: &Agent) -> Agent {
     Agent { sponsor: config.email(&agent.sponsor_id), ..agent.clone() }
 }
+
+/// An agent's tools, sponsor, team and grant, in words.
+pub(crate) fn terms(config: &Config, agent: &Agent) -> String {
+    let mut terms =
+        format!("with {}, for {}", agent.tools.join(", "), config.email(&agent.sponsor_id));
+    if !agent.team.is_empty() {
+        terms += &format!(", in team {}", agent.team);
+    }
+    if agent.self_settle { terms + ", self-settling" } else { terms }
+}

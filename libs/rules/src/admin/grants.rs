@@ -29,7 +29,16 @@ pub fn create(
 ) -> Result<Edit<Grant>> {
     let payee = config.payee(&request.payee).ok_or_else(|| not_found("payee", &request.payee))?;
     let limit = money::read("limit", request.limit.as_ref())?;
-    if !(now + 1..=now + LIFETIME_MAX).contains(&request.expire_time.map_or(0, time::micros)) {
+    config.policy.check_currency(&limit.currency)?;
+    if config.workspace.frozen {
+        return Err(Refusal::new(
+            Reason::WorkspaceFrozen,
+            "The workspace is frozen. Unfreeze it first.",
+        ));
+    } else if money::amount(Some(&limit))? == 0 {
+        return Err(Refusal::invalid("limit", "it is zero, so it would cover nothing"));
+    } else if !(now + 1..=now + LIFETIME_MAX).contains(&request.expire_time.map_or(0, time::micros))
+    {
         return Err(Refusal::invalid("expire_time", "give a time in the next 31 days"));
     }
     let agent = (!request.agent.is_empty())

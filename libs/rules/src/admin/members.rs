@@ -50,12 +50,8 @@ pub fn join(config: &Config, caller: &Caller) -> Result<Edit<Identity>> {
 
 /// Whom a token that the operator mints stands for.
 pub fn find_identity(config: &Config, request: &FindIdentityRequest) -> Result<Identity> {
-    if config.version == 0 {
-        return Err(Refusal::new(
-            Reason::NotFound,
-            "There is no such workspace. Name one by its id.",
-        ));
-    } else if request.agent.is_empty() {
+    config.check_exists()?;
+    if request.agent.is_empty() {
         return Ok(identity(config.member_by_email("email", &request.email)?, true));
     } else if !request.email.is_empty() {
         return Err(Refusal::invalid("agent", "give an agent or an email, not both"));
@@ -73,11 +69,17 @@ pub fn set_limits(
     request: &SetMemberLimitsRequest,
 ) -> Result<Edit<Member>> {
     let old = &config.member_by_email("email", &request.email)?.member;
-    let tools =
-        if request.tools.is_empty() { Vec::new() } else { text::tools("tools", &request.tools)? };
-    let mut approval_limits = Vec::<Money>::new();
+    let tools = match request.tools.as_slice() {
+        [] if request.any_tool => Vec::new(),
+        [] => old.tools.clone(),
+        tools => text::tools("tools", tools)?,
+    };
+    let keeps_limits = request.approval_limits.is_empty() && !request.any_amount;
+    let mut approval_limits: Vec<Money> =
+        if keeps_limits { old.approval_limits.clone() } else { Vec::new() };
     for limit in &request.approval_limits {
         let limit = money::read("approval_limits", Some(limit))?;
+        config.policy.check_currency(&limit.currency)?;
         if approval_limits.iter().any(|other| other.currency == limit.currency) {
             return Err(Refusal::invalid("approval_limits", "give one limit for each currency"));
         }

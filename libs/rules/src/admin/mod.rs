@@ -3,8 +3,12 @@
 pub mod agents;
 pub mod executors;
 pub mod grants;
+pub mod import;
+pub mod incidents;
 pub mod members;
+mod misspellings;
 pub mod payees;
+pub mod plans;
 pub mod policy;
 pub mod resolvers;
 pub mod workspaces;

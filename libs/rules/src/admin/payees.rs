@@ -9,19 +9,62 @@ use outlay_api::{
     },
 };
 
-use super::Edit;
-use crate::{Caller, Config, Draft, config::not_found, page, text};
+use super::{Edit, already_exists};
+use crate::{
+    Caller, Config, Draft,
+    config::not_found,
+    destination, page, payee_name,
+    text::{self, quoted},
+};
 
-/// More than any real payee has, and few enough to show on a card.
-const DESTINATIONS_MAX: usize = 100;
+/// More destinations or aliases than any real payee has, and few enough to show on a card.
+const ITEMS_MAX: usize = 100;
 
 pub fn add(config: &Config, caller: &Caller, request: &AddPayeeRequest) -> Result<Edit<Payee>> {
-    let listed = config.payee(&request.name).map(|payee| payee.destinations.clone());
-    replace(config, caller, &request.name, listed.unwrap_or_default(), &request.destinations)
+    let listed = config.payee(&request.name).cloned().unwrap_or_default();
+    let addresses = listed.destinations.into_iter().map(|listed| listed.address);
+    let whole = SetPayeeRequest {
+        name: request.name.clone(),
+        destinations: addresses.chain(request.destinations.clone()).collect(),
+        aliases: [listed.aliases, request.aliases.clone()].concat(),
+        agents: [listed.agents, request.agents.clone()].concat(),
+        ..SetPayeeRequest::default()
+    };
+    set(config, caller, &whole)
 }
 
 pub fn set(config: &Config, caller: &Caller, request: &SetPayeeRequest) -> Result<Edit<Payee>> {
-    replace(config, caller, &request.name, Vec::new(), &request.destinations)
+    let name = payee_name::listable("name", &request.name)?;
+    let listed = config.payee(name);
+    let mut payee = listed.cloned().unwrap_or(Payee { name: name.into(), ..Payee::default() });
+    if !request.destinations.is_empty() {
+        payee.destinations =
+            destinations(config.payees.former(&payee.name), &request.destinations)?;
+    }
+    if request.clear_aliases || !request.aliases.is_empty() {
+        payee.aliases = aliases(config, &payee.name, &request.aliases)?;
+    }
+    if request.clear_agents || !request.agents.is_empty() {
+        payee.agents = request
+            .agents
+            .iter()
+            .map(|name| Ok(config.agent(name)?.agent.name.clone()))
+            .collect::<Result<_>>()?;
+        payee.agents.sort();
+        payee.agents.dedup();
+    }
+    if !(1..=ITEMS_MAX).contains(&payee.destinations.len()) || payee.aliases.len() > ITEMS_MAX {
+        return Err(Refusal::invalid(
+            "destinations",
+            format!("a payee has 1 to {ITEMS_MAX}, and at most as many aliases"),
+        ));
+    }
+    let action = match listed {
+        Some(listed) if *listed == payee => return Ok(Edit::unchanged(payee)),
+        Some(_) => Action::Updated,
+        None => Action::Created,
+    };
+    Ok(Edit::new(draft(caller.actor(), action, &payee), payee))
 }
 
 pub fn remove(
@@ -36,14 +79,36 @@ pub fn remove(
 
 pub fn list(config: &Config, request: &ListPayeesRequest) -> Result<ListPayeesResponse> {
     let (payees, next_page_token) =
-        page::of_map(&config.payees, (request.page_size, &request.page_token), |record| {
+        page::of_map(&config.payees.records, (request.page_size, &request.page_token), |record| {
             Some(record.payee.clone()).filter(|payee| !payee.removed)
         })?;
     Ok(ListPayeesResponse { payees, next_page_token })
 }
 
 pub(crate) fn find_destination<'a>(payee: &'a Payee, address: &str) -> Option<&'a Destination> {
-    payee.destinations.iter().find(|listed| listed.address == address)
+    payee.destinations.iter().find(|listed| destination::same(&listed.address, address))
+}
+
+pub(crate) fn listable_destination(address: &str) -> Result<String> {
+    destination::read(
+        "destination",
+        payee_name::listable("destination", text::line("destination", address)?)?,
+    )
+}
+
+/// A payee's destinations, aliases and agents, in words.
+pub(crate) fn terms(payee: &Payee) -> String {
+    let list = |items: &mut dyn Iterator<Item = &String>| {
+        items.map(|item| quoted(item)).collect::<Vec<_>>().join(", ")
+    };
+    let mut terms =
+        format!("at {}", list(&mut payee.destinations.iter().map(|listed| &listed.address)));
+    for (label, items) in [("also called", &payee.aliases), ("only for", &payee.agents)] {
+        if !items.is_empty() {
+            terms += &format!(", {label} {}", list(&mut items.iter()));
+        }
+    }
+    terms
 }
 
 /// If an approved spend is the first to a listed destination, the change that records so.
@@ -55,39 +120,48 @@ pub(crate) fn confirm_destination(config: &Config, actor: Actor, spend: &Spend) 
     Some(draft(actor, Action::DestinationConfirmed, &payee))
 }
 
-fn replace(
-    config: &Config,
-    caller: &Caller,
-    name: &str,
-    kept: Vec<Destination>,
-    addresses: &[String],
-) -> Result<Edit<Payee>> {
-    let name = text::line("name", name)?;
-    if addresses.is_empty() || kept.len() + addresses.len() > DESTINATIONS_MAX {
-        return Err(Refusal::invalid(
-            "destinations",
-            format!("a payee has 1 to {DESTINATIONS_MAX}"),
-        ));
+/// `former` is whoever last had this name, even if removed or as an alias, so that listing it again
+/// does not skip the review of a new destination.
+fn destinations(former: Option<&Payee>, addresses: &[String]) -> Result<Vec<Destination>> {
+    if addresses.len() > 2 * ITEMS_MAX {
+        return Err(Refusal::invalid("destinations", format!("a payee has at most {ITEMS_MAX}")));
     }
-    // A removed payee counts, so removing and listing it again does not skip the first review.
-    let former = config.payees.get(&text::payee_key(name)).map(|record| &record.payee);
-    let name = config.payee(name).map_or(name, |listed| &listed.name).into();
-    let mut payee = Payee { name, destinations: kept, removed: false };
+    let mut destinations = Vec::<Destination>::new();
     for address in addresses {
-        let address = text::line("destinations", address)?;
-        if find_destination(&payee, address).is_none() {
-            let known = former.and_then(|former| find_destination(former, address)).cloned();
-            let new = Destination { address: address.into(), needs_review: former.is_some() };
-            payee.destinations.push(known.unwrap_or(new));
+        let address = listable_destination(address)?;
+        if !destinations.iter().any(|listed| destination::same(&listed.address, &address)) {
+            // A change of case can be another wallet, so only the same letters keep their standing.
+            let known = former
+                .and_then(|former| find_destination(former, &address))
+                .filter(|known| known.address.replace(' ', "") == address.replace(' ', ""));
+            destinations.push(
+                known.cloned().unwrap_or(Destination { address, needs_review: former.is_some() }),
+            );
         }
     }
-    payee.destinations.sort_by(|one, other| one.address.cmp(&other.address));
-    let action = match config.payee(&payee.name) {
-        Some(listed) if *listed == payee => return Ok(Edit::unchanged(payee)),
-        Some(_) => Action::Updated,
-        None => Action::Created,
-    };
-    Ok(Edit::new(draft(caller.actor(), action, &payee), payee))
+    destinations.sort_by(|one, other| one.address.cmp(&other.address));
+    Ok(destinations)
+}
+
+fn aliases(config: &Config, name: &str, asked: &[String]) -> Result<Vec<String>> {
+    let mut aliases = Vec::new();
+    for alias in asked {
+        let alias = payee_name::listable("aliases", alias)?;
+        // Moving a name to another payee would send its spends elsewhere with no review.
+        match config.payees.former(alias) {
+            Some(other) if payee_name::spelling(&other.name) != payee_name::spelling(name) => {
+                return Err(already_exists(format!(
+                    "{} is or was a name of {}. Pick another alias.",
+                    quoted(alias),
+                    quoted(&other.name)
+                )));
+            }
+            _ => aliases.push(alias.to_owned()),
+        }
+    }
+    aliases.sort_by_cached_key(|alias| payee_name::spelling(alias));
+    aliases.dedup_by_key(|alias| payee_name::spelling(alias));
+    Ok(aliases)
 }
 
 fn draft(actor: Actor, action: Action, payee: &Payee) -> Draft {

@@ -1,27 +1,44 @@
-//! Applying and showing the policy.
-
-use std::collections::BTreeSet;
+//! Applying, proposing and showing the policy.
 
 use outlay_api::{
     Reason, Refusal, Result,
-    time::{self, DAY, Micros},
+    internal::Row,
+    time::{self, DAY, Micros, SECOND},
     v1::{
-        self, ApplyPolicyRequest, FormerZone, PolicyVersion, Role, Scope,
+        self, ApplyPolicyRequest, ConfirmPolicyRequest, FormerCalendar, GetPolicyRequest,
+        ListPolicyVersionsRequest, ListPolicyVersionsResponse, PolicyVersion, Role,
+        ShadowPolicyRequest,
         change::{Action, Subject},
+        entry::Fact,
+        get_policy_request::Which,
     },
 };
 
-use super::Edit;
+use super::{Edit, misspellings::misspellings};
 use crate::{
     Caller, Config, Draft,
-    policy::{Policy, file},
-    text::quoted,
+    config::PolicyRecord,
+    entry, page,
+    policy::{Policy, file, loosening},
 };
 
 /// Each spend visits every meter, so their number bounds the cost of a decision. That of grants is
 /// one more.
 const METERS_MAX: usize = 200;
 const WINDOW_MAX: Micros = 367 * DAY;
+
+/// Reads a file as this workspace would apply it.
+pub fn read(config: &Config, source: &str) -> Result<v1::Policy> {
+    let units: Vec<_> = config.policy.operators_units().cloned().collect();
+    let terms = file::parse(source, &units, &|email| config.emails.get(email).cloned())?;
+    if bare(&terms)?.meters.len() > METERS_MAX + 1 {
+        return Err(Refusal::invalid(
+            "policy",
+            format!("it has over {METERS_MAX} combinations of scope, window, unit and tools"),
+        ));
+    }
+    Ok(terms)
+}
 
 /// If it writes an entry, the answer's version is 0: it is that entry's sequence, not yet known.
 pub fn apply(
@@ -36,96 +53,259 @@ pub fn apply(
             format!("Version {} of the policy is in force. Start from it.", in_force.version);
         return Err(Refusal::new(Reason::StaleVersion, message));
     }
-    let mut terms = file::parse(&request.source, &|email| config.emails.get(email).cloned())?;
-    if request.source == config.policy_source {
-        return show(config).map(Edit::unchanged);
+    let terms = read(config, &request.source)?;
+    if let Some(record) =
+        config.policy_record.as_ref().filter(|record| record.source == request.source)
+    {
+        return Ok(Edit::unchanged(shown(config, record, Vec::new())));
     }
-    let guards = |terms: &v1::Policy| (terms.open_cards_per_agent, terms.ask_again_after_seconds);
-    let before =
-        if in_force.version == 0 { &file::parse("caps: []", &|_| None)? } else { &in_force.terms };
-    let changes_reviews =
-        terms.review_rules != before.review_rules || guards(&terms) != guards(before);
-    if changes_reviews && !caller.is_at_least(Role::Owner) {
-        let message =
-            "Only an owner may change `review`, `open_cards_per_agent` or `ask_again_after`.";
-        return Err(Refusal::new(Reason::NotAllowed, message));
-    }
-    if Policy::compile(0, terms.clone())?.meters.len() > METERS_MAX + 1 {
-        let problem = format!(
-            "its caps have over {METERS_MAX} combinations of scope, window, currency and tools"
-        );
-        return Err(Refusal::invalid("policy", problem));
-    }
-    terms.former_zones = former_zones(in_force, &terms.time_zone, now);
-
-    let answer = PolicyVersion {
-        version: 0,
+    check_role(config, caller, &terms)?;
+    let author = caller.actor().member_id;
+    let record = PolicyRecord {
+        terms,
         source: request.source.clone(),
-        author: config.email(&caller.actor().member_id),
-        warnings: warnings(config, &terms),
-        policy: Some(terms.clone()),
+        author,
+        time: now,
+        ..PolicyRecord::default()
     };
-    let action = if in_force.version == 0 { Action::Created } else { Action::Updated };
-    let mut draft = Draft::change(caller.actor(), action, Subject::Policy(terms));
-    draft.details.policy_source.clone_from(&request.source);
-    Ok(Edit::new(draft, answer))
+    match loosens(config, &record.terms, now)? {
+        ways if ways.is_empty() => Ok(put_in_force(config, caller, record, now)),
+        ways => Ok(edit(config, caller, Action::Created, Subject::ProposedPolicy, record, ways)),
+    }
 }
 
-pub fn show(config: &Config) -> Result<PolicyVersion> {
-    if config.policy.version == 0 {
-        let message = "The workspace has no policy, so it denies everything. Apply one.";
-        return Err(Refusal::new(Reason::NotFound, message));
+/// A proposal lasts until the policy changes, so it is always one on the version in force.
+pub fn confirm(
+    config: &Config,
+    caller: &Caller,
+    request: &ConfirmPolicyRequest,
+    now: Micros,
+) -> Result<Edit<PolicyVersion>> {
+    let proposed = config
+        .proposed_policy
+        .as_ref()
+        .filter(|record| record.version == request.version)
+        .ok_or_else(|| {
+            Refusal::new(
+                Reason::StaleVersion,
+                "That is not the proposal that waits. Read the one that does, if any.",
+            )
+        })?;
+    let was_here =
+        |id: &str| config.member(id).filter(|record| record.admission < proposed.version);
+    let (confirmer, not_allowed) =
+        (caller.actor().member_id, |message| Refusal::new(Reason::NotAllowed, message));
+    if confirmer == proposed.author || was_here(&confirmer).is_none() {
+        return Err(not_allowed(
+            "Someone other than its author must confirm it, who was a member when it was proposed.",
+        ));
     }
-    Ok(PolicyVersion {
-        version: config.policy.version,
-        source: config.policy_source.clone(),
-        policy: Some(config.policy.terms.clone()),
-        author: config.email(&config.policy_author),
-        warnings: warnings(config, &config.policy.terms),
+    let author = was_here(&proposed.author).map(|record| Caller::Member {
+        id: record.member.id.clone(),
+        role: record.member.role(),
+        minted: false,
+        issuer: String::new(),
+    });
+    let author = author.filter(|author| author.is_at_least(Role::Admin));
+    check_role(
+        config,
+        &author.ok_or_else(|| not_allowed("Its author is no longer an admin. Apply it afresh."))?,
+        &proposed.terms,
+    )?;
+    Ok(put_in_force(
+        config,
+        caller,
+        PolicyRecord { version: 0, confirmer, time: now, ..proposed.clone() },
+        now,
+    ))
+}
+
+pub fn shadow(
+    config: &Config,
+    caller: &Caller,
+    request: &ShadowPolicyRequest,
+    now: Micros,
+) -> Result<Edit<PolicyVersion>> {
+    if request.source.is_empty() {
+        let stopped =
+            config.shadow_policy.clone().ok_or_else(|| missing("No draft is in shadow mode."))?;
+        return Ok(edit(
+            config,
+            caller,
+            Action::Removed,
+            Subject::ShadowPolicy,
+            stopped,
+            Vec::new(),
+        ));
+    }
+    let (terms, source, author) =
+        (read(config, &request.source)?, request.source.clone(), caller.actor().member_id);
+    let record = PolicyRecord { terms, source, author, time: now, ..PolicyRecord::default() };
+    Ok(edit(config, caller, Action::Created, Subject::ShadowPolicy, record, Vec::new()))
+}
+
+/// An earlier version is read from its entry, which is `row`.
+pub fn show(
+    config: &Config,
+    request: &GetPolicyRequest,
+    row: Option<&Row>,
+    now: Micros,
+) -> Result<PolicyVersion> {
+    let earlier = row
+        .map(entry::open)
+        .transpose()?
+        .and_then(|(entry, details)| PolicyRecord::of(&entry, details));
+    let (record, lack) = match request.which {
+        None => (
+            config.policy_record.as_ref(),
+            "The workspace has no policy, so it denies everything. Apply one.",
+        ),
+        Some(Which::Proposed(_)) => {
+            (config.proposed_policy.as_ref(), "No policy waits for a second person.")
+        }
+        Some(Which::Shadow(_)) => (config.shadow_policy.as_ref(), "No draft is in shadow mode."),
+        Some(Which::Version(version)) => {
+            let was_in_force =
+                config.policy_versions.iter().any(|record| record.version == version);
+            (
+                earlier.as_ref().filter(|_| was_in_force),
+                "No such version was in force. List the versions.",
+            )
+        }
+    };
+    let record = record.ok_or_else(|| missing(lack))?;
+    let ways = if matches!(request.which, Some(Which::Proposed(_))) {
+        loosens(config, &record.terms, now)?
+    } else {
+        Vec::new()
+    };
+    Ok(shown(config, record, ways))
+}
+
+pub fn versions(
+    config: &Config,
+    request: &ListPolicyVersionsRequest,
+) -> Result<ListPolicyVersionsResponse> {
+    let (first, size) =
+        (page::position(&request.page_token)?.unwrap_or(0), page::size(request.page_size)?);
+    let mut records = config.policy_versions.iter().filter(|record| record.version >= first);
+    let versions = records
+        .by_ref()
+        .take(size)
+        .map(|record| PolicyVersion { policy: None, ..shown(config, record, Vec::new()) })
+        .collect();
+    Ok(ListPolicyVersionsResponse {
+        versions,
+        next_page_token: records
+            .next()
+            .map(|record| page::token(record.version))
+            .unwrap_or_default(),
     })
 }
 
-/// Without these, moving to a zone where it is already tomorrow would refill every cap.
-fn former_zones(in_force: &Policy, new_zone: &str, now: Micros) -> Vec<FormerZone> {
-    let mut zones = in_force.terms.former_zones.clone();
-    if in_force.version != 0 {
-        let time_zone = in_force.terms.time_zone.clone();
-        zones.push(FormerZone { time_zone, change_time: Some(time::timestamp(now)) });
-    }
-    let may_bind = |zone: &FormerZone| zone.change_time.map_or(0, time::micros) + WINDOW_MAX > now;
-    zones.retain(|zone| zone.time_zone != new_zone && may_bind(zone));
-    zones
+fn put_in_force(
+    config: &Config,
+    caller: &Caller,
+    mut record: PolicyRecord,
+    now: Micros,
+) -> Edit<PolicyVersion> {
+    // Without these, moving to a zone where it is already tomorrow would refill every cap.
+    let old = &config.policy.terms;
+    let left =
+        FormerCalendar { calendar: old.calendar.clone(), change_time: Some(time::timestamp(now)) };
+    let binds = |former: &FormerCalendar| {
+        former.calendar.is_some()
+            && former.calendar != record.terms.calendar
+            && former.change_time.map_or(0, time::micros) + WINDOW_MAX > now
+    };
+    record.terms.former_calendars =
+        old.former_calendars.iter().cloned().chain([left]).filter(binds).collect();
+    let action = if config.policy.version == 0 { Action::Created } else { Action::Updated };
+    edit(config, caller, action, Subject::Policy, record, Vec::new())
 }
 
-/// A name may come before what it names, so it is no error; but a misspelt one binds nothing.
-fn warnings(config: &Config, terms: &v1::Policy) -> Vec<String> {
-    let agents = || config.agents.values().map(|record| &record.agent);
-    let teams: BTreeSet<_> = agents().map(|agent| agent.team.as_str()).collect();
-    let tools: BTreeSet<_> =
-        agents().flat_map(|agent| &agent.tools).map(|tool| tool.to_lowercase()).collect();
+fn edit(
+    config: &Config,
+    caller: &Caller,
+    action: Action,
+    subject: fn(v1::Policy) -> Subject,
+    record: PolicyRecord,
+    loosens: Vec<String>,
+) -> Edit<PolicyVersion> {
+    let answer = shown(config, &record, loosens);
+    let mut draft = Draft::change(caller.actor(), action, subject(record.terms));
+    draft.details.policy_source = record.source;
+    if let Some(Fact::Change(change)) =
+        draft.entry.fact.as_mut().filter(|_| !record.confirmer.is_empty())
+    {
+        change.author_id = record.author;
+    }
+    Edit::new(draft, answer)
+}
 
-    let mut names: Vec<(Scope, &String)> = Vec::new();
-    for cap in &terms.caps {
-        names.push((cap.scope(), &cap.name));
-        names.extend(cap.tools.iter().map(|tool| (Scope::Tool, tool)));
+fn shown(config: &Config, record: &PolicyRecord, loosens: Vec<String>) -> PolicyVersion {
+    PolicyVersion {
+        version: record.version,
+        source: record.source.clone(),
+        policy: Some(record.terms.clone()),
+        author: config.email(&record.author),
+        confirmer: config.email(&record.confirmer),
+        warnings: misspellings(config, &record.terms),
+        create_time: Some(time::timestamp(record.time)),
+        loosens,
     }
-    for rule in &terms.review_rules {
-        for (scope, listed) in
-            [(Scope::Tool, &rule.tools), (Scope::Agent, &rule.agents), (Scope::Team, &rule.teams)]
-        {
-            names.extend(listed.iter().map(|name| (scope, name)));
-        }
+}
+
+/// An admin sets the budgets. Who must look at a spend, and at a change, is for an owner.
+fn check_role(config: &Config, caller: &Caller, terms: &v1::Policy) -> Result<()> {
+    let owners_part = |terms: &v1::Policy| {
+        let v1::Policy {
+            review_rules,
+            conditions,
+            open_cards_per_agent,
+            ask_again_after_seconds,
+            loosening_needs_second_person,
+            ..
+        } = terms.clone();
+        (
+            review_rules,
+            conditions,
+            open_cards_per_agent,
+            ask_again_after_seconds,
+            loosening_needs_second_person,
+        )
+    };
+    let unset = (
+        Vec::new(),
+        Vec::new(),
+        file::OPEN_CARDS_DEFAULT.into(),
+        file::ASK_AGAIN_AFTER_DEFAULT / SECOND,
+        false,
+    );
+    let before = if config.policy.version == 0 { unset } else { owners_part(&config.policy.terms) };
+    if owners_part(terms) == before || caller.is_at_least(Role::Owner) {
+        return Ok(());
     }
-    let warnings =
-        names.into_iter().filter(|(_, name)| !name.is_empty()).filter_map(|(scope, name)| {
-            let lack = match scope {
-                Scope::Agent if !config.agents.contains_key(name) => "No agent is named",
-                Scope::Team if !teams.contains(name.as_str()) => "No agent is in the team",
-                Scope::Tool if !tools.contains(&name.to_lowercase()) => "No agent has the tool",
-                Scope::Payee if config.payee(name).is_none() => "No payee is named",
-                _ => return None,
-            };
-            Some(format!("{lack} {}. Check the spelling.", quoted(name)))
-        });
-    warnings.collect::<BTreeSet<_>>().into_iter().collect()
+    let fields = "`review`, `conditions`, `open_cards_per_agent`, `ask_again_after` or `loosening_needs_second_person`";
+    Err(Refusal::new(Reason::NotAllowed, format!("Only an owner may change {fields}.")))
+}
+
+/// Why these terms need a second person, if they do.
+fn loosens(config: &Config, terms: &v1::Policy, now: Micros) -> Result<Vec<String>> {
+    if !config.policy.terms.loosening_needs_second_person {
+        return Ok(Vec::new());
+    }
+    loosening::loosens(&bare(&config.policy.terms)?, &bare(terms)?, now)
+}
+
+fn bare(terms: &v1::Policy) -> Result<Policy> {
+    Policy::compile(
+        0,
+        v1::Policy { former_calendars: Vec::new(), ..terms.clone() },
+        Default::default(),
+    )
+}
+
+fn missing(message: &str) -> Refusal {
+    Refusal::new(Reason::NotFound, message)
 }

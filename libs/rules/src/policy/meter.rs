@@ -3,19 +3,19 @@
 
 use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
-use jiff::tz::TimeZone;
 use outlay_api::{
     Refusal, Result,
     time::{self, Micros},
-    v1::{Cap, Money, Scope, Spend, Usage, Window, cap::Measure},
+    v1::{Cap, Scope, Spend, Usage, Window, cap::Measure},
     word,
 };
 use sha2::{Digest, Sha256};
 
+use super::{Period, Unit};
 use crate::{
     Tally,
     money::{self, Millionths},
-    text, window,
+    payee_name, text,
 };
 
 /// A hash of what the meter counts, so the same in every policy version and on every replica.
@@ -23,27 +23,30 @@ pub type MeterId = u64;
 
 /// Every policy has this meter, which adds up what was spent under each grant.
 pub const GRANTS_METER: MeterId = 1;
+/// No sheet has this one: its total is whether another spend has the same payee and reference.
+pub const REFERENCES_METER: MeterId = 2;
 
-#[derive(Debug, PartialEq)]
-pub enum Unit {
-    Currency(String),
-    Spends,
-    /// The currency of each grant.
-    Granted,
-}
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Meter {
     pub id: MeterId,
     pub scope: Scope,
-    pub per: Window,
+    pub period: Period,
     pub unit: Unit,
-    /// For a former time zone, the end of its last window.
+    /// Whether it is of the plan or the prepaid balance, on which the workspace has no say.
+    pub is_operators: bool,
+    /// For a former calendar, the end of its last window.
     pub binds_until: Micros,
-    pub general_limit: Option<Millionths>,
-    pub named_limits: BTreeMap<String, Millionths>,
-    zone: TimeZone,
-    tools: Vec<String>,
+    /// By name; that of the general cap is empty. All of one name must hold.
+    pub(crate) limits: BTreeMap<String, Vec<Limit>>,
+    pub(crate) tools: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Limit {
+    pub base: Millionths,
+    raised: Millionths,
+    raise_end: Micros,
+    alert_percents: Vec<i32>,
 }
 
 /// What one spend takes from one cap.
@@ -55,164 +58,174 @@ pub struct Charge<'a> {
     pub limit: Millionths,
 }
 
-impl Unit {
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Currency(code) => code,
-            Self::Spends => "spends",
-            Self::Granted => "granted",
-        }
-    }
-
-    /// How much of this unit a spend of `sum` is.
-    pub fn measure(&self, sum: Option<&Money>) -> Result<Millionths> {
-        match self {
-            Self::Currency(_) | Self::Granted => money::amount(sum),
-            Self::Spends => Ok(money::UNIT),
-        }
-    }
-}
-
 impl Meter {
-    /// `change_time` is when the policy left `zone`, if it has.
-    pub(super) fn new(cap: &Cap, zone: &TimeZone, change_time: Option<Micros>) -> Result<Self> {
-        let (scope, per) = (cap.scope(), cap.per());
-        // A value from a newer release must stop decisions, not drop a cap.
-        if scope == Scope::Unspecified || per == Window::Unspecified {
-            return Err(Refusal::internal("a cap has an unknown scope or window"));
-        }
-        let unit = measure(cap)?.0;
-        let zone = if matches!(per, Window::Spend | Window::Total) { &TimeZone::UTC } else { zone };
+    pub(super) fn new(
+        scope: Scope,
+        period: Period,
+        unit: Unit,
+        tools: &[String],
+        is_operators: bool,
+    ) -> Self {
+        let tool_names = tools.join(" ").to_ascii_lowercase();
         let identity = format!(
-            "{} {} {} {} {}",
-            cap.scope,
-            cap.per,
-            zone.iana_name().unwrap_or_default(),
-            unit.name(),
-            cap.tools.join(" ").to_ascii_lowercase(),
+            "{} {} {} {tool_names} {is_operators}",
+            i32::from(scope),
+            period.identity(),
+            unit.identity()
         );
-        let last_window = change_time.map(|time| window::around(time, per, zone)).transpose()?;
-        let digest = Sha256::digest(identity);
-        Ok(Self {
-            id: digest[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte)),
-            scope,
-            per,
-            unit,
-            binds_until: last_window.map_or(Micros::MAX, |window| window.end),
-            zone: zone.clone(),
-            tools: cap.tools.clone(),
-            ..Self::of_grants()
-        })
-    }
-
-    pub(super) fn of_grants() -> Self {
+        let id =
+            Sha256::digest(identity)[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte));
         Self {
-            id: GRANTS_METER,
-            scope: Scope::Unspecified,
-            per: Window::Total,
-            unit: Unit::Granted,
+            id,
+            scope,
+            period,
+            unit,
+            is_operators,
             binds_until: Micros::MAX,
-            general_limit: None,
-            named_limits: BTreeMap::new(),
-            zone: TimeZone::UTC,
-            tools: Vec::new(),
+            limits: BTreeMap::new(),
+            tools: tools.into(),
         }
     }
 
-    /// Where two caps say the same thing, both must hold, so the lower limit is kept.
-    pub(super) fn add_limit(&mut self, cap: &Cap) -> Result<()> {
-        let limit = measure(cap)?.1;
-        let kept = match cap.name.as_str() {
-            "" => self.general_limit.get_or_insert(limit),
-            name => self.named_limits.entry(name.into()).or_insert(limit),
-        };
-        *kept = limit.min(*kept);
+    pub(super) fn add_cap(&mut self, cap: &Cap) -> Result<()> {
+        let base = measure(cap)?.1;
+        let raised =
+            if cap.raise_to.is_empty() { base } else { money::parse("raise", &cap.raise_to)? };
+        let (raise_end, alert_percents) =
+            (cap.raise_end_time.map_or(0, time::micros), cap.alert_percents.clone());
+        self.limits.entry(cap.name.clone()).or_default().push(Limit {
+            base,
+            raised,
+            raise_end,
+            alert_percents,
+        });
         Ok(())
     }
 
     pub fn is_running(&self) -> bool {
-        self.per != Window::Spend
+        !matches!(self.period, Period::Spend)
     }
 
-    pub fn window(&self, time: Micros) -> Result<Range<Micros>> {
-        window::around(time, self.per, &self.zone)
+    pub fn limit(&self, subject: &str, now: Micros) -> Option<Millionths> {
+        self.limits_of(subject)
+            .map(|limit| if now < limit.raise_end { limit.raised } else { limit.base })
+            .min()
     }
 
-    pub fn limit(&self, subject: &str) -> Option<Millionths> {
-        self.named_limits.get(subject).copied().or(self.general_limit)
+    /// The time around `now` in which no raise of this subject's limit ends.
+    pub(crate) fn steady(&self, subject: &str, now: Micros) -> Range<Micros> {
+        let ends = || self.limits_of(subject).map(|limit| limit.raise_end);
+        ends().filter(|&end| end <= now).max().unwrap_or(0)
+            ..ends().filter(|&end| now < end).min().unwrap_or(Micros::MAX)
+    }
+
+    /// The times at which any of its raises ends.
+    pub(crate) fn raise_ends(&self) -> impl Iterator<Item = Micros> {
+        self.limits.values().flatten().map(|limit| limit.raise_end)
     }
 
     /// Whose total the spend is part of, if this meter counts it at all.
     pub fn subject<'a>(&self, spend: &'a Spend) -> Option<Cow<'a, str>> {
-        if let Unit::Currency(code) = &self.unit
-            && spend.amount.as_ref()?.currency != *code
-        {
-            return None;
-        }
+        self.subject_in_any_currency(spend)
+            .filter(|_| self.unit.counts(spend) && self.period.counts(spend))
+    }
+
+    pub(crate) fn subject_in_any_currency<'a>(&self, spend: &'a Spend) -> Option<Cow<'a, str>> {
         if !self.tools.is_empty() {
             text::find_tool(&self.tools, &spend.tool)?;
         }
-        Some(match self.scope {
-            Scope::Unspecified if spend.grant_id.is_empty() => return None,
+        let subject: Cow<str> = match self.scope {
+            Scope::Workspace => return Some("".into()),
             Scope::Unspecified => spend.grant_id.as_str().into(),
-            Scope::Workspace => "".into(),
-            Scope::Team if spend.team.is_empty() => return None,
             Scope::Team => spend.team.as_str().into(),
             Scope::Member => spend.sponsor_id.as_str().into(),
             Scope::Agent => spend.agent.as_str().into(),
-            Scope::Payee => text::payee_key(&spend.payee).into(),
+            Scope::Payee => payee_name::key(&spend.payee).into(),
             Scope::Tool => spend.tool.to_ascii_lowercase().into(),
-        })
+        };
+        Some(subject).filter(|subject| !subject.is_empty())
     }
 
-    pub(super) fn charge<'a>(&'a self, spend: &'a Spend) -> Result<Option<Charge<'a>>> {
+    pub(super) fn charge<'a>(
+        &'a self,
+        spend: &'a Spend,
+        now: Micros,
+    ) -> Result<Option<Charge<'a>>> {
         let Some(subject) = self.subject(spend) else { return Ok(None) };
-        let Some(limit) = self.limit(&subject) else { return Ok(None) };
-        let amount = self.unit.measure(spend.amount.as_ref())?;
-        Ok(Some(Charge { meter: self, subject, amount, limit }))
+        let Some(limit) = self.limit(&subject, now) else { return Ok(None) };
+        Ok(Some(Charge { meter: self, subject, amount: self.unit.asked(spend)?, limit }))
     }
 
-    /// How full one subject's cap is at `now`.
+    /// The highest alert that a total has reached; 0 for none.
+    pub(crate) fn alert(&self, subject: &str, limit: Millionths, total: i128) -> i32 {
+        let percents = self.limits_of(subject).flat_map(|limit| &limit.alert_percents).copied();
+        percents
+            .filter(|&percent| 100 * total >= i128::from(percent) * i128::from(limit))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// How full one subject's cap is at `now`. `free_time` is that of a rolling window, or 0.
     pub fn usage(
         &self,
         subject: &str,
         limit: Millionths,
-        tally: Tally,
+        (tally, free_time): (Tally, Micros),
         now: Micros,
     ) -> Result<Usage> {
         let unit = self.unit.name();
         let decimal = |amount| money::decimal(amount, unit);
-        let end = self.window(now)?.end;
+        let reset =
+            if self.period.is_calendar() { self.period.window(now)?.end } else { free_time };
         Ok(Usage {
-            rule: self.rule(subject, &decimal(limit.into())),
+            rule: self.rule(subject, &decimal(limit.into()), now),
             scope: self.scope.into(),
             name: subject.into(),
-            per: self.per.into(),
+            per: self.period.per().into(),
             unit: unit.into(),
             limit: decimal(limit.into()),
             used: decimal(tally.used),
             held: decimal(tally.held),
             left: decimal((i128::from(limit) - tally.total()).max(0)),
-            reset_time: (end != Micros::MAX).then(|| time::timestamp(end)),
+            reset_time: (reset != 0).then(|| time::timestamp(reset)),
+            alert_percent: self.alert(subject, limit, tally.total()),
+            prepaid: self.period.is_prepaid(),
         })
     }
 
-    fn rule(&self, subject: &str, limit: &str) -> String {
-        let per = spoken_window(self.per);
+    pub(crate) fn rule(&self, subject: &str, limit: &str, now: Micros) -> String {
+        if self.period.is_prepaid() {
+            return format!("the prepaid balance in {}", self.unit.name());
+        }
         let whose = match self.scope {
             Scope::Workspace => "the workspace".into(),
+            scope if subject.is_empty() => format!("each {}", word(scope.as_str_name())),
             // An email is personal data, and this sentence is stored in entries.
             Scope::Member => "one sponsor's agents".into(),
             scope => format!("{} {subject}", word(scope.as_str_name())),
         };
-        let mut rule = format!("{limit} {} {per} for {whose}", self.unit.name());
+        let mut rule = format!("{limit} {} {} for {whose}", self.unit.name(), self.period.spoken());
         if !self.tools.is_empty() {
             rule += &format!(" through {}", self.tools.join(", "));
         }
-        if self.binds_until != Micros::MAX {
-            rule += &format!(" in the former zone {}", self.zone.iana_name().unwrap_or_default());
+        let raise_end = self.steady(subject, now).end;
+        if raise_end != Micros::MAX {
+            rule += &format!(", raised until {}", crate::window::spoken(raise_end));
         }
-        rule
+        if self.binds_until != Micros::MAX {
+            rule += ", by the former calendar";
+        }
+        if self.is_operators { rule + ", under the plan" } else { rule }
+    }
+
+    fn limits_of(&self, subject: &str) -> impl Iterator<Item = &Limit> {
+        self.limits.get(subject).or(self.limits.get("")).into_iter().flatten()
+    }
+}
+
+impl Limit {
+    pub fn of(base: Millionths) -> Self {
+        Self { base, ..Self::default() }
     }
 }
 
@@ -221,26 +234,25 @@ impl Charge<'_> {
         tally.total() + i128::from(self.amount) <= i128::from(self.limit)
     }
 
-    pub fn usage(&self, tally: Tally, now: Micros) -> Result<Usage> {
-        self.meter.usage(&self.subject, self.limit, tally, now)
+    pub fn usage(&self, reading: (Tally, Micros), now: Micros) -> Result<Usage> {
+        self.meter.usage(&self.subject, self.limit, reading, now)
     }
 }
 
-pub fn spoken_window(per: Window) -> String {
-    match per {
-        Window::Total => "in total".into(),
-        per => format!("per {}", word(per.as_str_name())),
-    }
-}
-
-fn measure(cap: &Cap) -> Result<(Unit, Millionths)> {
+/// A cap's unit and limit. A value from a newer release must stop decisions, not drop a cap.
+pub(super) fn measure(cap: &Cap) -> Result<(Unit, Millionths)> {
     match &cap.measure {
+        _ if cap.scope() == Scope::Unspecified || cap.per() == Window::Unspecified => None,
         Some(Measure::Limit(sum)) => {
-            Ok((Unit::Currency(sum.currency.clone()), money::amount(Some(sum))?))
+            Some((Unit::Currency(sum.currency.clone()), money::amount(Some(sum))?))
         }
         Some(Measure::Count(count)) => {
-            Ok((Unit::Spends, money::parse("count", &count.to_string())?))
+            Some((Unit::Spends, money::parse("count", &count.to_string())?))
         }
-        None => Err(Refusal::internal("a cap has an unknown measure")),
+        Some(Measure::Quantity(most)) => {
+            Some((Unit::Quantity(most.name.clone()), money::parse("quantity", &most.value)?))
+        }
+        None => None,
     }
+    .ok_or_else(|| Refusal::internal("a cap has an unknown scope, window or measure"))
 }

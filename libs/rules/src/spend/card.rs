@@ -6,6 +6,7 @@ use outlay_api::{
 };
 use sha2::{Digest, Sha256};
 
+use super::quorum;
 use crate::{entry, text::quoted, window};
 
 /// Where people decide cards. `{id}` and `{workspace}` are filled in.
@@ -39,6 +40,7 @@ pub(super) fn action(spend: &Spend, details: &Details) -> [u8; 32] {
         [
             agent,
             tool,
+            &quantities(spend),
             &sum.value,
             &sum.currency,
             payee,
@@ -81,6 +83,10 @@ pub(super) fn ticket_terms(step: &Step, spend: &Spend, details: &Details) -> Opt
     Some(hash(texts.map(String::as_bytes).into_iter().chain([&approvers[..]])))
 }
 
+fn quantities(spend: &Spend) -> String {
+    spend.quantities.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
 /// Each part goes in with its length, so that no two lists of parts hash alike.
 fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> [u8; 32] {
     let mut hasher = Sha256::new();
@@ -95,16 +101,22 @@ fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> [u8; 32] {
 fn text(spend: &Spend, details: &Details) -> String {
     let Spend { agent, tool, payee, destination, .. } = spend;
     let sum = spend.amount.clone().unwrap_or_default();
-    let mut lines = vec![
-        format!("Pay {sum} to {payee:?} at {destination:?}?"),
-        format!("Asked by: agent {agent}, through {tool}"),
-    ];
+    let to =
+        if payee.is_empty() { String::new() } else { format!(" to {payee:?} at {destination:?}") };
+    let what = if spend.quantities.is_empty() {
+        String::new()
+    } else {
+        format!(" for {}", quantities(spend))
+    };
+    let mut lines =
+        vec![format!("Pay {sum}{to}{what}?"), format!("Asked by: agent {agent}, through {tool}")];
     lines.extend(spend.reviews.iter().map(|review| format!("Why: {}", review.message)));
     lines.dedup();
     lines.extend(spend.history.iter().map(|note| format!("History: {note}")));
     lines.extend(
         spend.room.iter().map(|cap| format!("Room when asked: {} left of {}", cap.left, cap.rule)),
     );
+    lines.push(format!("Needs: {}", quorum::everyone(spend)));
     lines.extend(
         spend.approvals.iter().map(|approval| format!("Approved by: {}", quoted(&approval.email))),
     );

@@ -3,13 +3,15 @@
 use outlay_api::{
     Reason, Refusal, Result, SpendId, State,
     time::{self, HOUR, Micros},
-    v1::{Spend, Step, Usage, Window},
+    v1::{Details, Spend, Step, Usage, Window},
 };
 
-use super::{Request, card, grant, review::Reviews};
+use super::{Request, card, checks, grant, review::Reviews};
 use crate::{
-    Caller, Config, Draft, Hold, Moment, Proposal, Room, Tally, entry,
-    policy::{Charge, Unit},
+    Caller, Config, Draft, Hold, Moment, Proposal, Room,
+    admin::payees::find_destination,
+    entry,
+    policy::Charge,
     text::{self, quoted},
     window,
 };
@@ -40,11 +42,18 @@ pub fn decide(
 ) -> Result<Proposal> {
     let (actor, now) = (caller.actor(), moment.now);
     let asked = resolve(config, &actor.agent, id, request)?;
+    if asked.payee.is_empty()
+        && !(asked.destination.is_empty() && checks::needs_no_payee(config, &asked))
+    {
+        return Err(Refusal::invalid("payee", "it is missing; give one"));
+    }
     let mut proposal = Proposal::new(Vec::new(), config.version, now);
     let mut spend = asked.clone();
-    match check(config, &asked, moment, &mut proposal)? {
+    match check(config, &asked, &request.details, moment, &mut proposal)? {
         Err(denial) => deny(&mut spend, denial),
-        Ok(_) if spend.destination.is_empty() => return Err(missing_destination(config, &spend)),
+        Ok(_) if spend.destination.is_empty() && !spend.payee.is_empty() => {
+            return Err(missing_destination(config, &spend));
+        }
         Ok(Allowed { charges, reviews }) => {
             spend.reviews.clone_from(&reviews.list);
             if spend.reviews.is_empty() {
@@ -62,14 +71,7 @@ pub fn decide(
     proposal.dry_run = request.dry_run;
     proposal.only_during(Micros::MIN..entry::due(&spend).unwrap_or(Micros::MAX));
     let action = (spend.state() == State::Pending).then(|| card::action(&spend, &request.details));
-    let step = Step {
-        spend: Some(spend),
-        number: 1,
-        config_version: config.version,
-        default_destination: request.destination.is_empty(),
-        default_preview: request.default_preview,
-        ..Step::default()
-    };
+    let step = Step { spend: Some(spend), ..request.first_step(config) };
     let ticket_terms = card::ticket_terms(&step, entry::spend(&step)?, &request.details);
     proposal.drafts.push(Draft {
         ticket_terms,
@@ -79,52 +81,48 @@ pub fn decide(
     Ok(proposal)
 }
 
+/// Decides once more the request that a step answered.
+pub(crate) fn decide_again(
+    config: &Config,
+    step: &Step,
+    details: &Details,
+    moment: Moment,
+) -> Result<Proposal> {
+    let spend = entry::spend(step)?;
+    let caller = Caller::Agent { name: spend.agent.clone(), minted: false };
+    decide(config, &caller, spend.id.parse()?, &Request::behind(step, details)?, moment)
+}
+
 /// The checks that a request and a click share, in the documented order. What they assume about
-/// running totals is added to `proposal`, for the ledger to confirm.
+/// totals and the time is added to `proposal`, for the ledger to confirm.
 pub(super) fn check<'a>(
     config: &'a Config,
     spend: &'a Spend,
+    details: &Details,
     moment: Moment,
     proposal: &mut Proposal,
 ) -> Result<Result<Allowed<'a>, Denial>> {
-    let denied = |reason, message| Ok(Err(Denial { reason, message, cap: None }));
-    let (agent, policy) = (&spend.agent, &config.policy);
-    if policy.version == 0 {
-        return denied(
-            Reason::NoPolicy,
-            "The workspace has no policy. Ask an admin to apply one.".into(),
-        );
-    }
-    if config.sponsor(&spend.sponsor_id).is_none() {
-        let message = format!("Agent {agent} has no active sponsor. Ask an admin to give it one.");
-        return denied(Reason::SponsorInactive, message);
-    }
-    if text::find_tool(&config.agent(agent)?.agent.tools, &spend.tool).is_none() {
-        let message =
-            format!("Agent {agent} may not use {}. Ask an admin to grant it.", spend.tool);
-        return denied(Reason::ToolNotGranted, message);
-    }
     let payee = config.payee(&spend.payee);
-    if payee.is_none() && !policy.terms.review_unknown_payees {
-        let message =
-            format!("{} is not a listed payee. Ask an admin to add it.", quoted(&spend.payee));
-        return denied(Reason::UnknownPayee, message);
+    if let Some(denial) =
+        checks::authority(config, spend)?.or_else(|| checks::payee(config, spend, payee))
+    {
+        return Ok(Err(denial));
     }
-    let mut charges = policy.charges(spend, moment.now)?;
-    if !charges.iter().any(|charge| matches!(charge.meter.unit, Unit::Currency(_))) {
-        let currency = spend.amount.as_ref().map_or("", |sum| &sum.currency);
-        let message = format!("No cap in {currency} covers this spend. Ask an admin to add one.");
-        return denied(Reason::NoCap, message);
-    }
-    let too_large = charges
+    let conditional_reviews = match checks::conditions(config, spend, details)? {
+        Ok(reviews) => reviews,
+        Err(denial) => return Ok(Err(denial)),
+    };
+    let mut charges = config.policy.charges(spend, moment.now)?;
+    charges
         .iter()
-        .filter(|charge| !charge.meter.is_running() && !charge.fits(Tally::default()));
-    if let Some(charge) = too_large.min_by_key(|charge| charge.limit) {
-        return Ok(Err(Denial::over_cap(charge.usage(Tally::default(), moment.now)?)));
+        .for_each(|charge| proposal.only_during(charge.meter.steady(&charge.subject, moment.now)));
+    if let Some(denial) = checks::caps(config, spend, &charges, moment.now)? {
+        return Ok(Err(denial));
     }
-    let reviews = Reviews::of(config, spend, payee, moment, proposal)?;
+    let mut reviews = Reviews::of(config, spend, payee, moment, proposal)?;
+    conditional_reviews.into_iter().for_each(|review| reviews.add(review, 0));
     if let Some(message) = reviews.impossible(config, spend) {
-        return denied(Reason::NoApprover, message);
+        return Ok(Err(Denial::new(Reason::NoApprover, message)));
     }
     charges.retain(|charge| charge.meter.is_running());
     Ok(Ok(Allowed { charges, reviews }))
@@ -134,7 +132,8 @@ pub(super) fn authorize(config: &Config, spend: &mut Spend, reason: Reason, now:
     spend.self_paid = !config.has_executor_for(&spend.tool);
     // The agent may pay a self-paid spend at any time, so its hold can never lapse.
     spend.expire_time = (!spend.self_paid).then(|| time::timestamp(now + HOLD_LIFETIME));
-    spend.policy_version = config.policy.version;
+    (spend.policy_version, spend.allowance_version) =
+        (config.policy.version, config.policy.allowance.version);
     let message = if spend.self_paid {
         "Pay it yourself, once. It counts in full."
     } else {
@@ -167,7 +166,7 @@ pub(super) fn need_room(
 ) -> Result<()> {
     proposal.room = room;
     for Charge { meter, subject, amount, limit } in charges {
-        let window = meter.window(now)?;
+        let window = meter.period.window(now)?;
         let subject = subject.into_owned();
         proposal.holds.push(Hold {
             meter: meter.id,
@@ -182,13 +181,20 @@ pub(super) fn need_room(
 }
 
 /// The spend as it will be stored: with its agent's scopes, and names spelt as the workspace does.
-fn resolve(config: &Config, agent: &str, id: SpendId, request: &Request) -> Result<Spend> {
+pub(super) fn resolve(
+    config: &Config,
+    agent: &str,
+    id: SpendId,
+    request: &Request,
+) -> Result<Spend> {
+    config.policy.check_currency(&request.amount.currency)?;
     let agent = &config.agent(agent)?.agent;
     let payee = config.payee(&request.payee);
-    let destination = match payee.map(|payee| payee.destinations.as_slice()) {
-        Some([only]) if request.destination.is_empty() => &only.address,
-        _ => &request.destination,
-    };
+    let listed = payee.and_then(|payee| match payee.destinations.as_slice() {
+        [only] if request.destination.is_empty() => Some(only),
+        _ => find_destination(payee, &request.destination),
+    });
+    let destination = listed.map_or(&request.destination, |listed| &listed.address);
     Ok(Spend {
         id: id.to_string(),
         agent: agent.name.clone(),
@@ -199,6 +205,8 @@ fn resolve(config: &Config, agent: &str, id: SpendId, request: &Request) -> Resu
         payee: payee.map_or(&request.payee, |payee| &payee.name).clone(),
         destination: destination.clone(),
         reference: request.reference.clone(),
+        quantities: request.quantities.clone(),
+        allowance_version: config.policy.allowance.version,
         policy_version: config.policy.version,
         ..Spend::default()
     })
@@ -211,11 +219,24 @@ fn missing_destination(config: &Config, spend: &Spend) -> Refusal {
 }
 
 impl Denial {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), cap: None }
+    }
+
     pub fn over_cap(cap: Usage) -> Self {
         let Usage { rule, left, unit, .. } = &cap;
+        if cap.prepaid {
+            let message = format!(
+                "The prepaid balance has {left} {unit} left. Ask for less, or have it topped up."
+            );
+            return Self { reason: Reason::InsufficientBalance, message, cap: Some(cap) };
+        }
         let reset = cap.reset_time.map(|reset| window::spoken(time::micros(reset)));
         let room = match (cap.per(), reset) {
             (Window::Spend, _) => String::new(),
+            (Window::Rolling, Some(reset)) => {
+                format!(": {left} {unit} left, and more from {reset}")
+            }
             (_, Some(reset)) => format!(": {left} {unit} left until it resets at {reset}"),
             (_, None) => format!(": {left} {unit} left"),
         };
@@ -226,10 +247,10 @@ impl Denial {
 
     pub fn recently_declined(until: Micros) -> Self {
         let message = format!(
-            "A person declined this same action. Change it, or do not ask again before {}.",
+            "A person declined this same action. Do not ask for it again before {}.",
             window::spoken(until)
         );
-        Self { reason: Reason::RecentlyDeclined, message, cap: None }
+        Self::new(Reason::RecentlyDeclined, message)
     }
 }
 

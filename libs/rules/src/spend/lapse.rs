@@ -5,7 +5,7 @@
 use outlay_api::{Reason, Result, State, time::Micros, v1::Actor};
 
 use super::{Next, Stored, decide::set_state, quorum};
-use crate::{Config, admin::payees::find_destination, entry, text};
+use crate::{Config, admin::payees::find_destination, entry, payee_name, text};
 
 pub fn lapse(config: &Config, stored: &Stored, now: Micros) -> Next {
     let Some(due) = entry::due(&stored.spend) else { return Ok(None) };
@@ -28,10 +28,12 @@ fn withdrawal(config: &Config, stored: &Stored) -> Result<Option<(Reason, &'stat
     let authorized = spend.state() == State::Authorized;
     let payee_edited = config
         .payees
-        .get(&text::payee_key(&spend.payee))
+        .records
+        .get(&payee_name::key(&spend.payee))
         .is_some_and(|record| record.last_edit > asked);
     let still_trusted = config
         .payee(&spend.payee)
+        .filter(|payee| payee.agents.is_empty() || payee.agents.contains(&spend.agent))
         .and_then(|payee| find_destination(payee, &spend.destination))
         .is_some_and(|listed| !listed.needs_review);
 

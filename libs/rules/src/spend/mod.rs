@@ -6,10 +6,12 @@
 //!          │            │ (last approval)
 //!          └────────────┴─ authorized ─┬─ expired | withdrawn | cancelled
 //!                                      └─ redeemed ─┬─ failed
-//!                                                   └─ settled
+//!                                                   └─ settled ── refunds
 //! ```
 
+mod aftermath;
 mod card;
+mod checks;
 mod decide;
 mod grant;
 mod lapse;
@@ -21,13 +23,15 @@ mod review;
 mod stored;
 mod vote;
 
+pub use aftermath::{Unasked, reconcile, refund};
 pub use card::Links;
 pub use decide::decide;
-pub(crate) use decide::{Denial, deny};
+pub(crate) use decide::{Denial, decide_again, deny};
 pub use lapse::lapse;
 pub use payment::{cancel, fail, redeem, settle};
 pub use preview::{Question, Resolved};
 pub(crate) use quorum::is_within_limit;
 pub use request::Request;
+pub(crate) use review::rule_name;
 pub use stored::{Next, Stored, is_undecided, rehearsed, replayed};
 pub use vote::vote;

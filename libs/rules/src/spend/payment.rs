@@ -2,12 +2,16 @@
 
 use outlay_api::{
     Reason, Refusal, Result, State,
-    v1::{Actor, CancelSpendRequest, FailSpendRequest, RedeemSpendRequest, SettleSpendRequest},
+    time::Micros,
+    v1::{
+        Actor, CancelSpendRequest, FailSpendRequest, Quantity, RedeemSpendRequest,
+        SettleSpendRequest, Spend,
+    },
 };
 use sha2::{Digest, Sha256};
 
 use super::{Next, Stored, decide::set_state};
-use crate::{Caller, Config, Moment, admin::agents, money, text};
+use crate::{Caller, Config, Moment, Proposal, admin::agents, money, policy::Unit, text};
 
 /// Too long for two executors to pick the same one by chance, if it is random.
 const ATTEMPT_BYTES_MIN: usize = 16;
@@ -74,33 +78,96 @@ pub fn settle(
     request: &SettleSpendRequest,
     moment: Moment,
 ) -> Next {
-    let asked = stored.spend.amount.clone().unwrap_or_default();
-    let authorized = money::amount(Some(&asked))?;
-    let paid = if request.amount.is_empty() {
-        authorized
-    } else {
-        money::parse("amount", &request.amount)?
-    };
-    let mut spend = stored.spend.clone();
-    spend.settled_amount = Some(money::money(paid, asked.currency.clone()));
+    let spend = paid(stored, &request.amount, &request.quantities)?;
     if spend == stored.spend && is_the_attempt(caller, stored, &request.attempt_id) {
         return Ok(None);
     }
-    check_payer(config, caller, stored, &request.attempt_id, "settled")?;
-
-    // Money that really moved is recorded whatever the caps say.
-    let mut block = Vec::new();
-    if paid > authorized {
-        let message =
-            format!("It cost more than the {asked} authorized, so its agent was blocked.");
-        set_state(&mut spend, State::Settled, Reason::Overage, message);
-        block = agents::set_blocked(config, Actor::default(), &spend.agent, true)?.drafts;
-    } else {
-        set_state(&mut spend, State::Settled, Reason::Paid, "It was paid.");
+    let was_released = spend.authorize_time.is_some()
+        && !is_held(&stored.spend)
+        && stored.spend.state() != State::Settled;
+    match caller {
+        Caller::Executor(_) if request.late && was_released && !spend.self_paid => {}
+        Caller::Agent { .. } if request.late && was_released && spend.self_paid => {
+            check_self_settle(config, stored)?
+        }
+        _ => check_payer(config, caller, stored, &request.attempt_id, "settled").map_err(
+            |mut refusal| {
+                if was_released && refusal.reason() == Reason::WrongState {
+                    refusal.message += " If the money moved all the same, settle it as late.";
+                }
+                refusal
+            },
+        )?,
     }
-    let mut proposal = stored.next(config, caller.actor(), spend, "", moment.now)?;
-    proposal.drafts.extend(block);
-    Ok(Some(proposal))
+    record_payment(config, caller, stored, spend, "", moment.now).map(Some)
+}
+
+/// The spend with what was really paid and delivered. What is left out is as it was asked for.
+pub(super) fn paid(stored: &Stored, amount: &str, quantities: &[Quantity]) -> Result<Spend> {
+    let mut spend = stored.spend.clone();
+    let asked = spend.amount.clone().unwrap_or_default();
+    let amount = money::parse("amount", if amount.is_empty() { &asked.value } else { amount })?;
+    spend.settled_amount = Some(money::money(amount, asked.currency));
+    spend.settled_quantities.clone_from(&spend.quantities);
+    for delivered in money::read_quantities(quantities)? {
+        let asked = spend.settled_quantities.iter_mut().find(|asked| asked.name == delivered.name);
+        let unasked = || {
+            Refusal::invalid("quantities", format!("the spend did not ask for {}", delivered.name))
+        };
+        asked.ok_or_else(unasked)?.value = delivered.value;
+    }
+    Ok(spend)
+}
+
+/// Money that really moved is recorded, whatever the caps say.
+pub(super) fn record_payment(
+    config: &Config,
+    caller: &Caller,
+    stored: &Stored,
+    mut spend: Spend,
+    note: &str,
+    now: Micros,
+) -> Result<Proposal> {
+    let quantities = spend.quantities.iter().map(|quantity| Unit::Quantity(quantity.name.clone()));
+    let (mut is_over, mut is_beyond_tolerance) = (false, false);
+    for unit in quantities.chain([Unit::Amount]) {
+        let (asked, paid) = (i128::from(unit.asked(&spend)?), i128::from(unit.settled(&spend)?));
+        is_over |= paid > asked;
+        is_beyond_tolerance |=
+            100 * paid > asked * i128::from(100 + config.policy.terms.overage_tolerance_percent);
+    }
+    let (reason, message) = match (is_over, is_beyond_tolerance) {
+        (true, true) => {
+            (Reason::Overage, "It came to more than was authorized, so its agent was blocked.")
+        }
+        (true, false) => {
+            (Reason::Overage, "It came to more than was authorized, within the policy's tolerance.")
+        }
+        _ if is_held(&stored.spend) => (Reason::Paid, "It was paid."),
+        _ => (Reason::LateSettlement, "It was paid after its hold had been released."),
+    };
+    spend.flagged = reason != Reason::Paid;
+    set_state(&mut spend, State::Settled, reason, message);
+    let mut proposal = stored.next(config, caller.actor(), spend, note, now)?;
+    if is_beyond_tolerance {
+        proposal.drafts.extend(
+            agents::set_blocked(config, Actor::default(), &stored.spend.agent, true)?.drafts,
+        );
+    }
+    Ok(proposal)
+}
+
+pub(super) fn record_failure(
+    config: &Config,
+    caller: &Caller,
+    stored: &Stored,
+    note: &str,
+    now: Micros,
+) -> Result<Proposal> {
+    let mut spend = stored.spend.clone();
+    let message = "The payment failed and no money moved. To try again, ask with a new key.";
+    set_state(&mut spend, State::Failed, Reason::PaymentFailed, message);
+    stored.next(config, caller.actor(), spend, note, now)
 }
 
 pub fn fail(
@@ -115,10 +182,11 @@ pub fn fail(
         return Ok(None);
     }
     check_payer(config, caller, stored, &request.attempt_id, "failed")?;
-    let mut spend = stored.spend.clone();
-    let message = "The payment failed and no money moved. To try again, ask with a new key.";
-    set_state(&mut spend, State::Failed, Reason::PaymentFailed, message);
-    stored.next(config, caller.actor(), spend, &request.note, moment.now).map(Some)
+    record_failure(config, caller, stored, &request.note, moment.now).map(Some)
+}
+
+fn is_held(spend: &Spend) -> bool {
+    matches!(spend.state(), State::Authorized | State::Redeemed)
 }
 
 /// Only whoever paid may say what became of the payment.

@@ -5,7 +5,7 @@ use outlay_api::{
     v1::{Details, Resolver, Spend},
 };
 
-use super::Stored;
+use super::{Request, Stored};
 use crate::{Config, Moment, Proposal, canonical, entry};
 
 /// Some thousands of recipients. For more, send a digest of the list.
@@ -26,9 +26,9 @@ pub struct Resolved {
 }
 
 impl Question {
-    /// The question that a request must put first, unless it has a preview or is denied anyway.
-    pub fn for_request(config: &Config, proposal: &Proposal) -> Option<Self> {
-        let draft = proposal.drafts.first().filter(|draft| draft.details.preview.is_empty())?;
+    /// The question that a request must put first, unless it is denied anyway.
+    pub fn for_request(config: &Config, request: &Request, proposal: &Proposal) -> Option<Self> {
+        let draft = proposal.drafts.first().filter(|_| !request.is_resolved)?;
         let spend = entry::step(&draft.entry)?
             .spend
             .as_ref()

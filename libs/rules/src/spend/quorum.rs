@@ -3,6 +3,8 @@
 //! Votes are counted again at each use, by the configuration in force. `asked` is the version on
 //! which the spend was requested.
 
+use std::collections::BTreeSet;
+
 use outlay_api::{
     State,
     v1::{Member, Money, Quorum, Review, Reviewer, Role, Spend},
@@ -58,6 +60,17 @@ pub(super) fn people(quorum: Quorum) -> String {
     }
 }
 
+/// All whom a spend's reviews name.
+pub(super) fn everyone(spend: &Spend) -> String {
+    let people: BTreeSet<_> =
+        spend.reviews.iter().map(|review| people(review.quorum.unwrap_or_default())).collect();
+    Vec::from_iter(people).join(" and ")
+}
+
+pub(super) fn may_use_tool(member: &Member, spend: &Spend) -> bool {
+    member.tools.is_empty() || text::find_tool(&member.tools, &spend.tool).is_some()
+}
+
 /// Whether a sum is within a member's own approval limit.
 pub(crate) fn is_within_limit(member: &Member, sum: Option<&Money>) -> bool {
     let covers = |limit: &Money| {
@@ -96,6 +109,6 @@ fn is_eligible(member: &Member, quorum: Quorum, spend: &Spend) -> bool {
     };
     has_role
         && !member.removed
-        && (member.tools.is_empty() || text::find_tool(&member.tools, &spend.tool).is_some())
+        && may_use_tool(member, spend)
         && is_within_limit(member, spend.amount.as_ref())
 }

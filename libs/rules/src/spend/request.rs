@@ -2,12 +2,12 @@
 
 use outlay_api::{
     Reason, Refusal, Result, SpendId, WorkspaceId,
-    v1::{Details, Money, RequestSpendRequest},
+    v1::{Details, Money, Quantity, RequestSpendRequest, Step},
 };
 use sha2::{Digest, Sha256};
 
 use super::{Resolved, Stored, preview};
-use crate::{canonical, money, text};
+use crate::{Config, canonical, destination, entry, money, payee_name, text};
 
 /// Far more than a tool call has, and small enough to store with every spend.
 const ARGUMENTS_BYTES_MAX: usize = 64 * 1024;
@@ -19,6 +19,8 @@ pub struct Request {
     idempotency_key: String,
     pub(super) in_app: bool,
     pub(super) default_preview: bool,
+    pub(super) is_resolved: bool,
+    pub(super) quantities: Vec<Quantity>,
     pub(super) tool: String,
     pub(super) amount: Money,
     pub(super) payee: String,
@@ -40,8 +42,10 @@ impl Request {
             amount,
             in_app: request.in_app,
             default_preview: false,
-            payee: text::line("payee", &request.payee)?.into(),
-            destination: text::optional_line("destination", &request.destination)?.into(),
+            is_resolved: false,
+            quantities: money::read_quantities(&request.quantities)?,
+            payee: text::optional_line("payee", &request.payee)?.into(),
+            destination: destination::read("destination", &request.destination)?,
             reference: text::optional_line("reference", &request.reference)?.into(),
             details: Details {
                 arguments: canonical::json("arguments", &request.arguments, ARGUMENTS_BYTES_MAX)?,
@@ -52,9 +56,52 @@ impl Request {
         })
     }
 
-    /// Takes the resolver's answer for the preview that the request left out.
-    pub fn fill_preview(&mut self, resolved: Resolved) {
-        (self.details.preview, self.default_preview) = (resolved.preview, true);
+    /// The request that a step answered.
+    pub(super) fn behind(step: &Step, details: &Details) -> Result<Self> {
+        let spend = entry::spend(step)?.clone();
+        Ok(Self {
+            dry_run: false,
+            in_app: false,
+            idempotency_key: String::new(),
+            default_preview: step.default_preview,
+            is_resolved: true,
+            tool: spend.tool,
+            amount: spend.amount.unwrap_or_default(),
+            quantities: spend.quantities,
+            payee: if step.payee_alias.is_empty() { spend.payee } else { step.payee_alias.clone() },
+            destination: if step.default_destination { String::new() } else { spend.destination },
+            reference: spend.reference,
+            details: details.clone(),
+        })
+    }
+
+    /// Takes the resolver's answer as the preview. One that the agent passed must agree with it.
+    pub fn fill_preview(&mut self, resolved: Resolved) -> Result<()> {
+        self.default_preview = self.details.preview.is_empty();
+        if !self.default_preview && self.details.preview != resolved.preview {
+            let message = "The preview is not what the tool's resolver gives now. Leave it out, or resolve it again.";
+            return Err(Refusal::new(Reason::PreviewChanged, message));
+        }
+        (self.details.preview, self.is_resolved) = (resolved.preview, true);
+        Ok(())
+    }
+
+    /// All of a first step but its spend.
+    pub(super) fn first_step(&self, config: &Config) -> Step {
+        let payee = config.payee(&self.payee);
+        let is_alias = payee.is_some_and(|payee| {
+            payee.name != self.payee
+                && payee_name::spelling(&payee.name) != payee_name::spelling(&self.payee)
+        });
+        Step {
+            number: 1,
+            config_version: config.version,
+            default_destination: self.destination.is_empty(),
+            default_preview: self.default_preview,
+            payee_alias: if is_alias { self.payee.clone() } else { String::new() },
+            unlisted_payee: payee.is_none() && !self.payee.is_empty(),
+            ..Step::default()
+        }
     }
 
     /// One key of one agent names one id for ever, so the ledger's index of steps settles retries.
@@ -74,15 +121,21 @@ impl Request {
         let (spend, details) = (&stored.spend, &stored.details);
         let same_destination = match self.destination.as_str() {
             "" => stored.step.default_destination,
-            destination => destination == spend.destination,
+            asked => destination::same(asked, &spend.destination),
         };
         let left_out = self.default_preview || self.details.preview.is_empty();
         let same_preview =
             (left_out && stored.step.default_preview) || self.details.preview == details.preview;
+        let alias = Some(&stored.step.payee_alias).filter(|alias| !alias.is_empty());
+        let mut names = [&spend.payee].into_iter().chain(alias);
         let fields = [
             ("tool", self.tool.eq_ignore_ascii_case(&spend.tool)),
             ("amount", spend.amount.as_ref() == Some(&self.amount)),
-            ("payee", text::payee_key(&self.payee) == text::payee_key(&spend.payee)),
+            ("quantities", self.quantities == spend.quantities),
+            (
+                "payee",
+                names.any(|name| payee_name::spelling(name) == payee_name::spelling(&self.payee)),
+            ),
             ("destination", same_destination),
             ("reference", self.reference == spend.reference),
             ("arguments", self.details.arguments == details.arguments),

@@ -11,8 +11,8 @@ use super::quorum;
 use crate::{
     Config, Moment, Proposal,
     admin::payees::find_destination,
-    money,
-    policy::spoken_window,
+    money, payee_name,
+    policy::{REFERENCES_METER, period},
     text::{self, quoted},
 };
 
@@ -35,8 +35,9 @@ impl Reviews {
         moment: Moment,
         proposal: &mut Proposal,
     ) -> Result<Self> {
-        let mut reviews =
-            Self { list: Vec::from_iter(doubt_about_payee(spend, payee)), lifetime: None };
+        let mut reviews = Self::default();
+        reviews.list.extend(doubt_about_payee(config, spend, payee));
+        reviews.list.extend(doubt_about_reference(spend, moment, proposal)?);
         let sum = spend.amount.as_ref();
         let currency = sum.map_or("", |sum| &sum.currency);
         let rules = &config.policy.terms.review_rules;
@@ -55,7 +56,7 @@ impl Reviews {
                 reason: reason.into(),
                 message,
                 quorum: rule.quorum,
-                rule: name(rule),
+                rule: rule_name(rule),
             };
             let tripped = match &rule.above {
                 None => Some(review(
@@ -125,7 +126,7 @@ impl Reviews {
         quorum::keep_pending(config, spend, config.version);
     }
 
-    fn add(&mut self, review: Review, lifetime: Micros) {
+    pub fn add(&mut self, review: Review, lifetime: Micros) {
         if !self.list.contains(&review) {
             self.list.push(review);
         }
@@ -135,10 +136,48 @@ impl Reviews {
     }
 }
 
-fn doubt_about_payee(spend: &Spend, payee: Option<&Payee>) -> Option<Review> {
+/// It is asked once, at the request: a card keeps the doubt, and a later repeat does not add it.
+fn doubt_about_reference(
+    spend: &Spend,
+    moment: Moment,
+    proposal: &mut Proposal,
+) -> Result<Option<Review>> {
+    let reason = Reason::DuplicateReference;
+    let is_repeat = match spend.create_time {
+        _ if spend.reference.is_empty() => false,
+        Some(_) => spend.reviews.iter().any(|review| review.reason() == reason),
+        None => !proposal.assume(moment, REFERENCES_METER, &payee_name::key(&spend.payee), 0)?,
+    };
+    Ok(is_repeat.then(|| {
+        by_sponsor(
+            reason,
+            format!("Another spend to this payee has the reference {}.", quoted(&spend.reference)),
+        )
+    }))
+}
+
+/// Why an unlisted name is not trusted.
+pub(super) fn unlisted(config: &Config, name: &str) -> (Reason, String) {
+    match config.payees.lookalike(name) {
+        Some(listed) => {
+            let (name, listed) = (name.escape_default(), quoted(&listed.name));
+            (
+                Reason::LookalikePayee,
+                format!("\"{name}\" is not a listed payee, and looks like {listed}."),
+            )
+        }
+        None => (Reason::UnknownPayee, format!("{} is not a listed payee.", quoted(name))),
+    }
+}
+
+fn doubt_about_payee(config: &Config, spend: &Spend, payee: Option<&Payee>) -> Option<Review> {
     let (name, to) = (|| quoted(&spend.payee), || quoted(&spend.destination));
     Some(match payee.map(|payee| (payee, find_destination(payee, &spend.destination))) {
-        None => by_sponsor(Reason::UnknownPayee, format!("{} is not a listed payee.", name())),
+        None if spend.payee.is_empty() => return None,
+        None => {
+            let (reason, message) = unlisted(config, &spend.payee);
+            by_sponsor(reason, message)
+        }
         Some((payee, None)) => {
             let listed = match payee.destinations.as_slice() {
                 [only] => format!("at {}", quoted(&only.address)),
@@ -169,7 +208,7 @@ fn covers(rule: &ReviewRule, spend: &Spend) -> bool {
 }
 
 /// A rule in a few words, which stay the same from one version of the policy to the next.
-fn name(rule: &ReviewRule) -> String {
+pub(crate) fn rule_name(rule: &ReviewRule) -> String {
     let mut name = rule.above.as_ref().map_or("always".into(), |above| format!("above {above}"));
     if rule.scope() != Scope::Unspecified {
         name += &format!(" {}", total(rule));
@@ -184,5 +223,9 @@ fn name(rule: &ReviewRule) -> String {
 }
 
 fn total(rule: &ReviewRule) -> String {
-    format!("{} for the {}", spoken_window(rule.per()), word(rule.scope().as_str_name()))
+    format!(
+        "{} for the {}",
+        period::spoken(rule.per(), rule.rolling_seconds),
+        word(rule.scope().as_str_name())
+    )
 }

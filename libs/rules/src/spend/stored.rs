@@ -4,7 +4,7 @@ use outlay_api::{
     Reason, Refusal, Result, State, WorkspaceId,
     internal::Row,
     time::{self, Micros},
-    v1::{Actor, Details, Entry, Role, Spend, Step},
+    v1::{Actor, Details, Entry, Refund, Role, Spend, Step},
     word,
 };
 
@@ -14,10 +14,11 @@ use crate::{Caller, Config, Draft, Hold, Proposal, Tally, entry, text, usage};
 #[derive(Clone, Debug)]
 pub struct Stored {
     pub(super) spend: Spend,
-    /// The last step, less its spend.
+    /// The last step, less its spend and refund.
     pub(super) step: Step,
     /// The request's details, with the latest note.
     pub(super) details: Details,
+    pub(super) refunds: Vec<Refund>,
     /// Whether its last step has a valid ticket.
     is_genuine: bool,
 }
@@ -44,11 +45,26 @@ impl Stored {
     pub fn after(before: Option<Self>, entry: Entry, mut details: Details) -> Result<Self> {
         let mut step = entry::into_step(entry)?;
         let spend = step.spend.take().ok_or_else(|| Refusal::internal("a step has no spend"))?;
+        let mut refunds = Vec::new();
         if let Some(before) = before {
             let note = if details.note.is_empty() { before.details.note } else { details.note };
-            details = Details { note, ..before.details };
+            (details, refunds) = (Details { note, ..before.details }, before.refunds);
         }
-        Ok(Self { spend, step, details, is_genuine: false })
+        refunds.extend(step.refund.take());
+        Ok(Self { spend, step, details, refunds, is_genuine: false })
+    }
+
+    /// For a rehearsal, which has no database to distrust.
+    pub(crate) fn trusted(self) -> Self {
+        Self { is_genuine: true, ..self }
+    }
+
+    pub(crate) fn parts(&self) -> (&Spend, &Details) {
+        (&self.spend, &self.details)
+    }
+
+    pub(crate) fn card_digest(&self) -> String {
+        card::digest(&self.spend, &self.details)
     }
 
     pub fn id(&self) -> &str {
@@ -88,7 +104,7 @@ impl Stored {
         for approval in &mut spend.approvals {
             approval.email = config.email(&approval.member_id);
         }
-        for cap in spend.room.iter_mut().chain(&mut spend.cap) {
+        for cap in spend.room.iter_mut().chain(&mut spend.alerts).chain(&mut spend.cap) {
             usage::name_member(config, cap);
         }
         if spend.state() == State::Pending {
@@ -173,7 +189,7 @@ pub fn is_undecided(spend: &Spend) -> bool {
 }
 
 /// What a step changes on the counters, in the windows that the hold came from.
-fn adjustments(config: &Config, step: &Step, now: Micros) -> Result<Vec<Hold>> {
+pub(super) fn adjustments(config: &Config, step: &Step, now: Micros) -> Result<Vec<Hold>> {
     let spend = entry::spend(step)?;
     let Some(authorize_time) = spend.authorize_time.map(time::micros) else {
         return Ok(Vec::new());
@@ -181,10 +197,10 @@ fn adjustments(config: &Config, step: &Step, now: Micros) -> Result<Vec<Hold>> {
     let mut holds = Vec::new();
     for charge in config.policy.running_charges(spend, now)? {
         let amount = Tally::of_step(step, charge.meter)?.total();
-        if amount != 0 {
+        if amount != 0 && charge.meter.period.span(now)?.contains(&authorize_time) {
             holds.push(Hold {
                 meter: charge.meter.id,
-                window_start: charge.meter.window(authorize_time)?.start,
+                window_start: charge.meter.period.window(now)?.start,
                 subject: charge.subject.into_owned(),
                 amount: amount.try_into().map_err(Refusal::internal)?,
                 limit: charge.limit,

@@ -7,7 +7,7 @@ use outlay_api::{
 };
 
 use super::{
-    Next, Stored, card,
+    Next, Stored,
     decide::{self, set_state},
     quorum,
 };
@@ -25,7 +25,7 @@ pub fn vote(
     }
     let (actor, asked, now) = (caller.actor(), stored.step.config_version, moment.now);
     let mut assumed = Proposal::new(Vec::new(), config.version, now);
-    let checked = decide::check(config, &stored.spend, moment, &mut assumed)?;
+    let checked = decide::check(config, &stored.spend, &stored.details, moment, &mut assumed)?;
     let mut spend = stored.spend.clone();
     // The rules in force say who decides. If they no longer ask for anyone, the card's own do.
     if let Ok(allowed) = &checked
@@ -61,7 +61,7 @@ pub fn vote(
         }
         quorum::keep_pending(config, &mut spend, asked);
         return Ok(Some(Proposal {
-            conditions: assumed.conditions,
+            assumptions: assumed.assumptions,
             ..stored.next(config, actor, spend, &vote.note, now)?
         }));
     }
@@ -73,11 +73,12 @@ pub fn vote(
     decide::authorize(config, &mut spend, Reason::Approved, now);
     let confirmation = confirm_destination(config, actor.clone(), &spend);
     let mut proposal = Proposal {
-        conditions: assumed.conditions,
+        assumptions: assumed.assumptions,
         ..stored.next(config, actor, spend, &vote.note, now)?
     };
     proposal.drafts.extend(confirmation);
     decide::need_room(&mut proposal, Room::Take, allowed.charges, now)?;
+    proposal.only_during(assumed.valid);
     Ok(Some(proposal))
 }
 
@@ -85,17 +86,19 @@ fn check_voter(config: &Config, voter: &Actor, spend: &Spend, asked: i64) -> Res
     if quorum::has_a_say(config, &voter.member_id, spend, asked) {
         return Ok(());
     }
-    let mut people: Vec<_> = spend
-        .reviews
-        .iter()
-        .map(|review| quorum::people(review.quorum.unwrap_or_default()))
-        .collect();
-    people.dedup();
-    let message = format!(
-        "This card is for {} to decide: someone who was a member when it was made, and whose tools \
-         and approval limit cover it.",
-        people.join(" and ")
-    );
+    let member = config.member(&voter.member_id);
+    let message = match member {
+        Some(record) if record.admission > asked => {
+            "You were invited after this card was made, so you cannot decide it.".into()
+        }
+        Some(record) if !quorum::is_within_limit(&record.member, spend.amount.as_ref()) => {
+            "It is beyond your approval limit.".into()
+        }
+        Some(record) if !quorum::may_use_tool(&record.member, spend) => {
+            format!("You may not decide spends through {}.", spend.tool)
+        }
+        _ => format!("This card is for {} to decide.", quorum::everyone(spend)),
+    };
     Err(Refusal::new(Reason::NotAllowed, message))
 }
 
@@ -105,7 +108,7 @@ fn check_digest(stored: &Stored, shown: &str) -> Result<()> {
             "card_digest",
             "it is missing; send that of the card that was shown",
         ));
-    } else if shown != card::digest(&stored.spend, &stored.details) {
+    } else if shown != stored.card_digest() {
         return Err(Refusal::new(
             Reason::CardChanged,
             "This is not the card that was shown. Look at it again.",

@@ -5,6 +5,7 @@ mod queries;
 mod write;
 
 use outlay_api::{Refusal, time::Micros};
+use outlay_rules::policy::Policy;
 pub use queries::{PAGE_BYTES_MAX, Placed};
 use sqlx::{PgPool, SqlitePool};
 pub use write::{Append, NewRow};
@@ -29,8 +30,12 @@ pub struct Head {
     pub time: Micros,
     pub version: i64,
     pub policy_version: i64,
+    pub allowance: i64,
     pub hash: Vec<u8>,
 }
+
+/// The `state` of a row that changes the plan or the prepaid credit.
+pub const ALLOWANCE_STATE: i64 = -1;
 
 /// Expands `$body` for each driver, with `$pool` as its pool for `readers` or for the `writer`.
 macro_rules! with_pool {
@@ -42,6 +47,12 @@ macro_rules! with_pool {
     };
 }
 use with_pool;
+
+impl Head {
+    pub fn is_under(&self, policy: &Policy) -> bool {
+        (policy.version, policy.allowance.version) == (self.policy_version, self.allowance)
+    }
+}
 
 pub fn unavailable(error: sqlx::Error) -> Refusal {
     Refusal::unavailable("its database", error)

@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use futures_util::TryStreamExt;
 use outlay_api::{Result, SpendId, State, WorkspaceId, internal::Row, time::Micros};
+use outlay_rules::{ReferenceKey, References};
 use sqlx::{AssertSqlSafe, QueryBuilder, SqlSafeStr, SqlStr, Sqlite};
 
-use super::{Head, Pools, Store, unavailable, with_pool};
+use super::{ALLOWANCE_STATE, Head, Pools, Store, unavailable, with_pool};
 
 /// A read stops at this many bytes, so that a page of large entries still fits in a gRPC message.
 pub const PAGE_BYTES_MAX: usize = 2 * 1024 * 1024;
@@ -27,7 +28,7 @@ macro_rules! is_last_step {
 
 /// Runs `$select`, which ends in a column, for the rows where that column is in `$values`.
 macro_rules! where_in {
-    ($store:expr, $select:literal, $values:expr) => {
+    ($store:expr, $select:expr, $values:expr) => {
         match &$store.0 {
             _ if $values.is_empty() => Ok(Vec::new()),
             Pools::Postgres(pool) => {
@@ -45,7 +46,7 @@ macro_rules! where_in {
     };
 }
 
-type HeadColumns = (i64, i64, Micros, i64, i64, Vec<u8>);
+type HeadColumns = (i64, i64, Micros, i64, i64, i64, Vec<u8>);
 
 impl Store {
     /// The heads of those workspaces that exist.
@@ -56,7 +57,7 @@ impl Store {
         let ids: Vec<i64> = workspaces.iter().map(|workspace| workspace.0).collect();
         let rows: Vec<HeadColumns> = where_in!(
             self,
-            "SELECT workspace, sequence, time, version, policy_version, hash FROM heads WHERE workspace",
+            "SELECT workspace, sequence, time, version, policy_version, allowance, hash FROM heads WHERE workspace",
             &ids
         )?;
         Ok(rows.into_iter().map(head).collect())
@@ -68,7 +69,8 @@ impl Store {
 
     /// The heads of workspaces that may have a spend past its expiry, the longest waiting first.
     pub(crate) async fn due_heads(&self, now: Micros) -> Result<Vec<(WorkspaceId, Head)>> {
-        let sql = "SELECT workspace, sequence, time, version, policy_version, hash FROM heads
+        let sql =
+            "SELECT workspace, sequence, time, version, policy_version, allowance, hash FROM heads
                    WHERE due <= $1 ORDER BY due LIMIT $2";
         let rows = with_pool!(self, readers, |pool| sqlx::query_as(sql)
             .bind(now)
@@ -96,6 +98,28 @@ impl Store {
             .into_iter()
             .filter_map(|(spend, step)| Some((SpendId(spend.try_into().ok()?), step)))
             .collect())
+    }
+
+    /// The spends that have these references, as they are now.
+    pub(crate) async fn references(&self, keys: &[ReferenceKey]) -> Result<References> {
+        let keys: Vec<&[u8]> = keys.iter().map(ReferenceKey::as_slice).collect();
+        let rows: Vec<(Vec<u8>, Vec<u8>, i64)> = where_in!(
+            self,
+            concat!(
+                "SELECT reference, spend, state FROM entries WHERE ",
+                is_last_step!(),
+                " AND reference"
+            ),
+            &keys
+        )?;
+        let mut references = References::default();
+        for (key, spend, state) in rows {
+            let state = i32::try_from(state).ok().and_then(|state| State::try_from(state).ok());
+            if let (Ok(key), Ok(spend), Some(state)) = (key.try_into(), spend.try_into(), state) {
+                references.set(key, &SpendId(spend).to_string(), state);
+            }
+        }
+        Ok(references)
     }
 
     /// Every step of these spends, in order, under the workspace that each belongs to.
@@ -153,6 +177,19 @@ impl Store {
         self.page(sql, [workspace.0, after, PAGE_ROWS_MAX]).await
     }
 
+    /// The next changes of plan or credit.
+    pub(crate) async fn allowances(
+        &self,
+        workspace: WorkspaceId,
+        range: RangeInclusive<i64>,
+    ) -> Result<Vec<Placed>> {
+        let sql = "SELECT sequence, entry, NULL FROM entries
+                   WHERE workspace = $1 AND sequence BETWEEN $2 AND $3 AND step IS NULL AND state = $4
+                   ORDER BY sequence LIMIT $5";
+        self.page(sql, [workspace.0, *range.start(), *range.end(), ALLOWANCE_STATE, PAGE_ROWS_MAX])
+            .await
+    }
+
     /// The last steps of spends, newest first and without details.
     pub(crate) async fn last_steps(
         &self,
@@ -163,7 +200,7 @@ impl Store {
     ) -> Result<Vec<Placed>> {
         // The state is a literal, so that the planner can pick the index of cards.
         let state = match state {
-            State::Unspecified => "IS NOT NULL".into(),
+            State::Unspecified => "> 0".into(),
             state => format!("= {}", i32::from(state)),
         };
         let sql = format!(
@@ -259,7 +296,7 @@ impl Store {
 }
 
 fn head(
-    (workspace, sequence, time, version, policy_version, hash): HeadColumns,
+    (workspace, sequence, time, version, policy_version, allowance, hash): HeadColumns,
 ) -> (WorkspaceId, Head) {
-    (WorkspaceId(workspace), Head { sequence, time, version, policy_version, hash })
+    (WorkspaceId(workspace), Head { sequence, time, version, policy_version, allowance, hash })
 }

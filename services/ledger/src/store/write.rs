@@ -19,6 +19,7 @@ pub struct NewRow {
     pub state: Option<i64>,
     pub due: Option<Micros>,
     pub spend: Option<[u8; 16]>,
+    pub reference: Option<[u8; 16]>,
     pub entry: Vec<u8>,
     pub details: bytes::Bytes,
     pub ticket: Option<bytes::Bytes>,
@@ -28,13 +29,13 @@ pub struct NewRow {
 /// made only for a first entry: if one has gone missing, the entries before it have too.
 macro_rules! move_heads {
     () => {
-        "INSERT INTO heads (workspace, sequence, time, version, policy_version, due, hash, previous_hash)
+        "INSERT INTO heads (workspace, sequence, time, version, policy_version, allowance, due, hash, previous_hash)
          SELECT * FROM moves
          WHERE length(moves.previous_hash) = 0
             OR (SELECT 1 FROM heads WHERE heads.workspace = moves.workspace) IS NOT NULL
          ON CONFLICT (workspace) DO UPDATE
          SET sequence = excluded.sequence, time = excluded.time, version = excluded.version,
-             policy_version = excluded.policy_version, hash = excluded.hash,
+             policy_version = excluded.policy_version, allowance = excluded.allowance, hash = excluded.hash,
              previous_hash = excluded.previous_hash,
              due = CASE WHEN excluded.due < heads.due THEN excluded.due ELSE heads.due END
          WHERE heads.hash = excluded.previous_hash
@@ -43,12 +44,12 @@ macro_rules! move_heads {
 }
 macro_rules! with_moves {
     () => {
-        "WITH moves (workspace, sequence, time, version, policy_version, due, hash, previous_hash) AS ("
+        "WITH moves (workspace, sequence, time, version, policy_version, allowance, due, hash, previous_hash) AS ("
     };
 }
 macro_rules! insert_entries {
     () => {
-        "INSERT INTO entries (workspace, sequence, time, step, state, due, spend, entry, details, ticket) "
+        "INSERT INTO entries (workspace, sequence, time, step, state, due, spend, reference, entry, details, ticket) "
     };
 }
 
@@ -115,11 +116,11 @@ impl Append<'_> {
 async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Result<Vec<i64>> {
     let sql = concat!(
         with_moves!(),
-        "SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)), moved AS (",
+        "SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)), moved AS (",
         move_heads!(),
         "), added AS (",
         insert_entries!(),
-        "SELECT * FROM unnest($9, $10, $11, $12, $13, $14, $15, $16, $17, $18) AS new (workspace)
+        "SELECT * FROM unnest($10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20) AS new (workspace)
          WHERE (workspace IN (SELECT workspace FROM moved)) IS TRUE)
          SELECT workspace FROM moved",
     );
@@ -136,6 +137,7 @@ async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Resu
         .bind(column(appends, |append| append.head.time))
         .bind(column(appends, |append| append.head.version))
         .bind(column(appends, |append| append.head.policy_version))
+        .bind(column(appends, |append| append.head.allowance))
         .bind(column(appends, Append::due))
         .bind(column(appends, |append| append.head.hash.as_slice()))
         .bind(column(appends, |append| append.previous_hash))
@@ -146,6 +148,7 @@ async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Resu
         .bind(column(&rows, |(_, row)| row.state))
         .bind(column(&rows, |(_, row)| row.due))
         .bind(column(&rows, |(_, row)| row.spend.as_ref().map(<[u8; 16]>::as_slice)))
+        .bind(column(&rows, |(_, row)| row.reference.as_ref().map(<[u8; 16]>::as_slice)))
         .bind(column(&rows, |(_, row)| row.entry.as_slice()))
         .bind(column(&rows, |(_, row)| &*row.details))
         .bind(column(&rows, |(_, row)| row.ticket.as_deref()))
@@ -159,7 +162,7 @@ async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::
     for appends in powers_of_two(appends) {
         let mut query = QueryBuilder::<Sqlite>::new(with_moves!());
         query.push_values(appends, |mut values, append| {
-            let Head { sequence, time, version, policy_version, hash } = append.head;
+            let Head { sequence, time, version, policy_version, allowance, hash } = append.head;
             values
                 .push_bind(append.workspace.0)
                 .push_bind(sequence)
@@ -167,6 +170,7 @@ async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::
                 .push_bind(version);
             values
                 .push_bind(policy_version)
+                .push_bind(allowance)
                 .push_bind(append.due())
                 .push_bind(hash)
                 .push_bind(append.previous_hash);
@@ -187,6 +191,7 @@ async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::
             values.push_bind(row.step).push_bind(row.state).push_bind(row.due);
             values
                 .push_bind(row.spend.as_ref().map(<[u8; 16]>::as_slice))
+                .push_bind(row.reference.as_ref().map(<[u8; 16]>::as_slice))
                 .push_bind(&row.entry)
                 .push_bind(&*row.details);
             values.push_bind(row.ticket.as_deref());

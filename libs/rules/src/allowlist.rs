@@ -1,0 +1,79 @@
+//! A workspace's payees, and the ways to find one.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use outlay_api::v1::Payee;
+
+use crate::payee_name;
+
+#[derive(Debug, Default)]
+pub(crate) struct Allowlist {
+    /// By [`payee_name::key`]. Removed payees stay.
+    pub records: BTreeMap<String, PayeeRecord>,
+    /// The key of the payee that last had each spelling of a name or alias.
+    spellings: HashMap<String, String>,
+    /// The keys of the payees that have had a name with each look.
+    looks: HashMap<String, Vec<String>>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct PayeeRecord {
+    pub payee: Payee,
+    /// The entry in which an admin last removed it, or changed its destinations or agents.
+    pub last_edit: i64,
+}
+
+impl Allowlist {
+    /// `is_edit` is false where a payment has only confirmed a destination.
+    pub fn set(&mut self, payee: Payee, sequence: i64, is_edit: bool) {
+        let key = payee_name::key(&payee.name);
+        for name in names(&payee) {
+            self.spellings.insert(payee_name::spelling(name), key.clone());
+            for look in payee_name::looks(name) {
+                let keys = self.looks.entry(look).or_default();
+                if !keys.contains(&key) {
+                    keys.push(key.clone());
+                }
+            }
+        }
+        let record = self.records.entry(key).or_default();
+        if is_edit
+            && record.payee != (Payee { aliases: record.payee.aliases.clone(), ..payee.clone() })
+        {
+            record.last_edit = sequence;
+        }
+        record.payee = payee;
+    }
+
+    /// The listed payee that has this name or alias.
+    pub fn find(&self, name: &str) -> Option<&Payee> {
+        let is_named = |payee: &&Payee| {
+            payee.name == name
+                || names(payee).any(|own| payee_name::spelling(own) == payee_name::spelling(name))
+        };
+        self.former(name).filter(|payee| !payee.removed).filter(is_named)
+    }
+
+    /// The payee that has, or last had, this name or alias.
+    pub fn former(&self, name: &str) -> Option<&Payee> {
+        Some(&self.records.get(self.spellings.get(&payee_name::spelling(name))?)?.payee)
+    }
+
+    /// A listed payee that an unlisted name could be mistaken for.
+    pub fn lookalike(&self, name: &str) -> Option<&Payee> {
+        let looks = payee_name::looks(name);
+        let keys = looks.iter().filter_map(|look| self.looks.get(look)).flatten();
+        let mut listed = keys
+            .filter_map(|key| self.records.get(key))
+            .map(|record| &record.payee)
+            .filter(|payee| !payee.removed);
+        listed.find(|payee| {
+            names(payee).flat_map(|name| payee_name::looks(name)).any(|look| looks.contains(&look))
+        })
+    }
+}
+
+fn names(payee: &Payee) -> impl Iterator<Item = &String> {
+    [&payee.name].into_iter().chain(&payee.aliases)
+}
