@@ -64,15 +64,14 @@ impl Command {
                 session.run(ApplyPlanRequest { name, source: read_text(&file)? }, lines).await
             }
             Self::Assign { name, workspace, billing_day } => {
+                let whose = workspace.name();
                 let request = AssignPlanRequest {
                     workspace_id: workspace.id(),
                     plan: name,
                     billing_day: billing_day.unwrap_or_default(),
                 };
                 session
-                    .run(request, |plan| {
-                        vec![format!("The workspace is on the plan {}.", plan.name)]
-                    })
+                    .run(request, |plan| vec![format!("The plan {} now binds {whose}.", plan.name)])
                     .await
             }
             Self::Unassign(workspace) => {
@@ -98,6 +97,10 @@ impl Command {
 }
 
 impl Workspace {
+    fn name(&self) -> String {
+        self.workspace.clone().unwrap_or_else(|| "the first workspace".into())
+    }
+
     pub fn id(self) -> String {
         self.workspace.unwrap_or_default()
     }
@@ -105,6 +108,7 @@ impl Workspace {
 
 impl AddCredit {
     pub async fn run(self, session: &Session) -> Result<()> {
+        let whose = self.workspace.name();
         let amount = Some(Money { value: self.amount, currency: self.currency });
         let credit = Some(Credit {
             idempotency_key: self.key,
@@ -113,7 +117,7 @@ impl AddCredit {
         });
         let lines = |credit: &Credit| {
             vec![format!(
-                "The credit {} of {} is in the balance.",
+                "The credit {} of {} is in the balance of {whose}.",
                 credit.idempotency_key,
                 credit.amount.clone().unwrap_or_default()
             )]

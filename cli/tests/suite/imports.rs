@@ -21,8 +21,8 @@ async fn a_payee_file_reads_the_same_however_it_was_saved(world: &mut World) {
         .await;
     let before = tenant.ledger().await;
     for csv in [
-        "\u{feff}Name;Destination\r\nZoë, Lda;DE89 3704 0044 0532 0130 00\r\n;\r\nTwo;a\r\n two ;b\r\n",
-        "Suppliers, January,,\n\n,,\nIBAN,Notes,Payee name,\nde89370400440532013000,old,\"Zoë, Lda\",\nb,,Two,\na,,Two",
+        "\u{feff}Name;Destination\r\nZoë, Lda;DE89 3704 0044 0532 0130 00\r\n;\r\nTwo;'a\r\n two ;=\"b\"\r\n",
+        "Suppliers, January,,\n\n,,\nAccount,Notes,Payee name,\nde89370400440532013000,old,\"Zoë, Lda\",\nb,,Two,\na,,Two",
         "sep=\t\rNAME\tDESTINATION\rZoë, Lda\tDE89370400440532013000\rTwo\ta\rNAME\tDESTINATION\rTwo\tb\r",
     ] {
         let report = tenant.owner.ok(payees(csv, false)).await;
@@ -75,6 +75,10 @@ async fn an_import_is_all_or_nothing_and_a_dry_run_shows_changes_and_errors_by_r
         "name,destination\n",
         "Print Shop,acct_new\n",
         "name,iban,account\na,b,c",
+        "name,iban\na,PT50 0002 0123",
+        "name,account\na,#N/A",
+        "name,account\nPr\u{456}nt Shop,x",
+        "name,account\nInk,x\n\u{406}nk,y",
         "name,destination,notes\na,b,\"5 inch\nc,d,e\n",
     ] {
         assert_eq!(tenant.owner.refused(payees(csv, false)).await, Reason::InvalidInput, "{csv}");
@@ -141,9 +145,11 @@ caps: [{ scope: agent, per: month, limit: 100 USD }, { scope: agent, per: day, l
         csv: format!("Date;Agent;Tool;Amount;Currency;Payee;Reference\n{rows}"),
         dry_run,
     };
-    let rows = "31.12.2027;wren;pay;500;usd\n2028-01-01;wren;pay;20,50;USD;Print Shop;INV-1\n2028-01-10;wren;pay;15;USD\n2028-01-10;wren;pay;15;USD\n";
+    let rows = "31.12.2027;wren;pay;1.500,25;usd\n2028-01-01;wren;pay;20,50;USD;Print Shop;INV-1\n2028-01-10;wren;pay;15;USD\n2028-01-10;wren;pay;15;USD\n";
     for (bad, cause) in [
         ("02/01/2028;wren;pay;1;USD", "day or the month"),
+        ("2028-01-02;wren;pay;2.500;USD", "ambiguous"),
+        ("2028-01-02;wren;pya;1;USD", "does not have"),
         ("2028-01-02;wren;pay;1,000;USD", "ambiguous"),
         ("2028-01-11;wren;pay;1;USD", "future"),
     ] {

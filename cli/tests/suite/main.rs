@@ -38,6 +38,7 @@ mod policy_changes;
 mod previews;
 mod protocols;
 mod replicas;
+mod shell;
 mod stand_in;
 mod tenant;
 mod tickets;

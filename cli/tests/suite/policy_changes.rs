@@ -118,6 +118,14 @@ async fn a_condition_is_checked_when_applied_and_denies_naming_what_is_missing(w
         let refusal = tenant.owner.refusal(apply(&with(broken))).await;
         assert!(refusal.message.starts_with("policy, line 3: condition c: "), "{refusal}");
     }
+    let misspelt = tenant
+        .apply(&with("context.agent == \"Wern\"").replace("scope: agent", "scope: team"))
+        .await
+        .warnings;
+    assert!(
+        misspelt[0].contains("\"wern\"") && misspelt[1].contains("no team, such as wren"),
+        "{misspelt:?}"
+    );
     let source = with("context.arguments.category == \"x\"");
     assert_eq!(
         tenant.member("ana@example.com", Role::Admin).await.refused(apply(&source)).await,

@@ -74,6 +74,6 @@ impl Allowlist {
     }
 }
 
-fn names(payee: &Payee) -> impl Iterator<Item = &String> {
+pub fn names(payee: &Payee) -> impl Iterator<Item = &String> {
     [&payee.name].into_iter().chain(&payee.aliases)
 }

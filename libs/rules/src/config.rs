@@ -40,7 +40,9 @@ pub struct Config {
     pub(crate) members: BTreeMap<String, MemberRecord>,
     /// Members' ids, by email.
     pub(crate) emails: BTreeMap<String, String>,
-    pub(crate) agents: BTreeMap<String, AgentRecord>,
+    /// Hashed, since each decision looks its agent up; `agent_names` keeps the order for lists.
+    pub(crate) agents: HashMap<String, AgentRecord>,
+    pub(crate) agent_names: BTreeMap<String, String>,
     pub(crate) executors: BTreeMap<String, ExecutorRecord>,
     pub(crate) payees: Allowlist,
     /// By id.
@@ -136,6 +138,7 @@ impl Config {
                 record.member = Member { email: details.email, ..member };
             }
             Subject::Agent(agent) => {
+                self.agent_names.insert(agent.name.clone(), agent.name.clone());
                 let record = self.agents.entry(agent.name.clone()).or_default();
                 rekey(&mut record.key, &agent.name);
                 if action == Action::Blocked {

@@ -21,6 +21,10 @@ pub fn read(field: &str, text: &str) -> Result<String> {
     }
 }
 
+pub fn is_iban(destination: &str) -> bool {
+    destination.parse::<Iban>().is_ok()
+}
+
 /// Whether two destinations that have been read are the same.
 pub fn same(one: &str, other: &str) -> bool {
     let letters = |text: &'_ str| {
@@ -34,8 +38,10 @@ pub fn same(one: &str, other: &str) -> bool {
 
 /// The text without its grouping, if it has an IBAN's shape and a country that uses them.
 fn meant_as_iban(text: &str) -> Option<String> {
-    let compact: String =
-        text.chars().filter(|letter| !letter.is_whitespace() && *letter != '-').collect();
+    let compact: String = text
+        .chars()
+        .filter(|letter| !letter.is_whitespace() && !matches!(letter, '-' | '.'))
+        .collect();
     let compact = compact.to_ascii_uppercase();
     let compact =
         compact.strip_prefix("IBAN").map_or(&*compact, |rest| rest.trim_start_matches(':'));
@@ -70,7 +76,12 @@ mod tests {
         ] {
             assert_eq!(read("to", text).unwrap(), "DE89370400440532013000");
         }
-        for text in ["DE89370400440532013001", "DE8937040044053201300", "GB33BUKB20201555555556"] {
+        for text in [
+            "DE89370400440532013001",
+            "DE8937040044053201300",
+            "GB33BUKB20201555555556",
+            "DE89.3704.0044.0532.0130.01",
+        ] {
             assert!(read("to", text).unwrap_err().message.contains("checksum"), "{text}");
         }
         for text in [

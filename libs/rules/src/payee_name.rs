@@ -8,17 +8,12 @@ use crate::text::{self, quoted};
 
 /// A name in lower case with single spaces, by which caps, filters and history know its payee.
 pub fn key(name: &str) -> String {
-    let spaced = name.split_whitespace().collect::<Vec<_>>().join(" ");
-    if spaced.is_ascii() {
-        spaced.to_ascii_lowercase()
-    } else {
-        spaced.to_lowercase().nfc().collect()
-    }
+    fold(name, " ")
 }
 
-/// What all spellings of a name or reference have in common: case and spacing do not matter.
+/// What all spellings of a name have in common: case and spacing do not matter.
 pub(crate) fn spelling(name: &str) -> String {
-    key(name).replace(' ', "")
+    fold(name, "")
 }
 
 /// What names that look alike have in common (Unicode's confusables). There are two, because a
@@ -45,4 +40,13 @@ pub(crate) fn listable<'a>(field: &str, name: &'a str) -> Result<&'a str> {
         ));
     }
     Ok(name)
+}
+
+fn fold(name: &str, between_words: &str) -> String {
+    let mut folded = String::with_capacity(name.len());
+    for word in name.split_whitespace() {
+        folded.extend([if folded.is_empty() { "" } else { between_words }, word]);
+    }
+    folded.make_ascii_lowercase();
+    if folded.is_ascii() { folded } else { folded.to_lowercase().nfc().collect() }
 }

@@ -117,7 +117,7 @@ impl Draft {
         mint_ticket: impl Fn(&[u8; 32]) -> Vec<u8>,
         fingerprint: impl Fn(&[u8]) -> Vec<u8>,
     ) -> (internal::Draft, Details) {
-        if self.details != Details::default() {
+        if self.details.encoded_len() > 0 {
             self.details.salt = salt.to_vec().into();
         }
         if let (Some(action), Some(Fact::Step(step))) = (self.action, &mut self.entry.fact) {

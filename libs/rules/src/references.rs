@@ -17,8 +17,12 @@ impl References {
         if spend.reference.is_empty() {
             return None;
         }
-        let (payee, reference) =
-            (payee_name::key(&spend.payee), payee_name::spelling(&spend.reference));
+        // Case, spacing and punctuation do not make another invoice.
+        let reference: String = payee_name::key(&spend.reference)
+            .chars()
+            .filter(|letter| letter.is_alphanumeric())
+            .collect();
+        let payee = payee_name::key(&spend.payee);
         let digest = Sha256::digest(format!("{workspace}\n{payee}\n{reference}"));
         Some(std::array::from_fn(|index| digest[index]))
     }

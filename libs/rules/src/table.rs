@@ -20,7 +20,7 @@ pub struct Table {
     columns: &'static [Column],
     /// Where each column is in the file.
     places: Vec<Option<usize>>,
-    width: usize,
+    header: StringRecord,
     separator: u8,
     /// Each with its line in the file.
     records: Vec<(i32, StringRecord)>,
@@ -106,20 +106,17 @@ impl Table {
             } else if records.is_empty() {
                 return Err(Refusal::invalid("csv", "it has a header and no rows"));
             }
-            return Ok(Self {
-                columns,
-                places,
-                width: header.len(),
-                separator,
-                records,
-                ignored_columns,
-            });
+            return Ok(Self { columns, places, header, separator, records, ignored_columns });
         }
         let names: Vec<_> = required().map(|(_, column)| column.headings[0]).collect();
         Err(Refusal::invalid(
             "csv",
             format!("no row has the headings {}; add a header", names.join(", ")),
         ))
+    }
+
+    fn place(&self, name: &str) -> Option<usize> {
+        self.places[self.columns.iter().position(|column| column.headings[0] == name)?]
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
@@ -135,7 +132,7 @@ impl<'a> Row<'a> {
 
     /// A cell past the header means that a separator in some value has moved the rest along.
     pub fn check_width(&self) -> Result<()> {
-        if self.record.iter().skip(self.table.width).all(str::is_empty) {
+        if self.record.iter().skip(self.table.header.len()).all(str::is_empty) {
             return Ok(());
         }
         Err(Refusal::invalid(
@@ -146,8 +143,7 @@ impl<'a> Row<'a> {
 
     /// `None` if the file has no such column.
     pub fn cell(&self, name: &str) -> Option<&'a str> {
-        let index = self.table.columns.iter().position(|column| column.headings[0] == name)?;
-        Some(self.record.get(self.table.places[index]?).unwrap_or_default())
+        Some(self.record.get(self.table.place(name)?).unwrap_or_default())
     }
 
     pub fn text(&self, name: &str) -> String {
@@ -160,32 +156,57 @@ impl<'a> Row<'a> {
         items.filter(|item| !item.is_empty()).map(String::from).collect()
     }
 
-    /// An account or invoice number, unless the spreadsheet has rounded it to something like 1.23E+17.
+    /// An account or invoice number, without the marks by which a spreadsheet keeps it as text. One
+    /// that it has rounded, or replaced with an error, is refused.
     pub fn identifier(&self, name: &str) -> Result<String> {
-        let text = self.text(name);
-        if text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok() {
-            return Err(Refusal::invalid(
-                name,
-                format!(
-                    "{} has lost its digits; format the column as text and enter it again",
-                    quoted(&text)
-                ),
-            ));
-        }
-        Ok(text)
+        let cell = self.cell(name).unwrap_or_default();
+        let text = cell
+            .strip_prefix("=\"")
+            .and_then(|rest| rest.strip_suffix('"'))
+            .or(cell.strip_prefix('\''))
+            .unwrap_or(cell);
+        let problem = if text.contains("E+") && text.replace(',', ".").parse::<f64>().is_ok() {
+            "has lost its digits; format the column as text and enter it again"
+        } else if text == "#N/A" || (text.starts_with('#') && text.ends_with(['!', '?', '#'])) {
+            "is a spreadsheet's error; put the value in its place"
+        } else {
+            return Ok(text.into());
+        };
+        Err(Refusal::invalid(name, format!("{} {problem}", quoted(text))))
     }
 
-    /// A decimal, with a point. A comma is taken for the point only where it cannot be grouping.
-    pub fn decimal(&self, name: &str) -> String {
+    /// A decimal with a point and no grouping, unless the cell could mean two numbers.
+    pub fn decimal(&self, name: &str) -> Result<String> {
         let text = self.text(name);
-        match text.split_once(',') {
-            Some((whole, fraction))
-                if self.table.separator != b',' && fraction.len() != 3 && !text.contains('.') =>
-            {
-                format!("{whole}.{fraction}")
-            }
-            _ => text,
+        let Some((before, mark, after)) =
+            text.rfind(['.', ',']).map(|at| (&text[..at], &text[at..=at], &text[at + 1..]))
+        else {
+            return Ok(text);
+        };
+        let groups: Vec<_> = before.split(['.', ',', ' ', '\u{a0}', '\u{202f}', '\'']).collect();
+        let begins_a_grouping = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
+        // Where commas part the cells a point is a decimal point. Elsewhere it may group thousands.
+        let may_group =
+            after.len() == 3 && begins_a_grouping && (mark == "," || self.table.separator != b',');
+        let is_grouped = groups.len() > 1
+            && begins_a_grouping
+            && groups[1..].iter().all(|group| group.len() == 3);
+        if before.contains(mark)
+            || (groups.len() > 1 && !is_grouped)
+            || (groups.len() == 1 && may_group)
+        {
+            let cure = "write it with no thousands separator, as 2500 or 2.5000";
+            return Err(Refusal::invalid(name, format!("{} is ambiguous; {cure}", quoted(&text))));
         }
+        Ok(format!("{}.{after}", groups.concat()))
+    }
+
+    /// Whether a column's heading in the file is this one of its names.
+    pub fn is_headed(&self, name: &str, heading: &str) -> bool {
+        self.table
+            .place(name)
+            .and_then(|place| self.table.header.get(place))
+            .is_some_and(|own| own.eq_ignore_ascii_case(heading))
     }
 
     pub fn flag(&self, name: &str) -> Result<Option<bool>> {

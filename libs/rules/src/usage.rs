@@ -9,7 +9,7 @@ use outlay_api::{
     v1::{Agent, ListUsageRequest, Scope, Usage},
 };
 
-use crate::{Config, Tally, page};
+use crate::{Config, Tally, page, policy::EVERYONE};
 
 /// The counters on one page of the report, and the next page's token.
 pub fn counters(
@@ -26,7 +26,7 @@ pub fn counters(
         .flat_map(|meter| {
             let mut subjects = subjects(config, meter.scope, only.map(|record| &record.agent));
             if only.is_none() {
-                subjects.extend(meter.limits.keys().filter(|name| !name.is_empty()).cloned());
+                subjects.extend(meter.limits.keys().filter(|name| *name != EVERYONE).cloned());
             }
             let bound = subjects.into_iter().filter(|subject| meter.limit(subject, now).is_some());
             bound.map(|subject| Counter { meter: meter.id, subject, ..Counter::default() })
@@ -69,7 +69,7 @@ fn subjects(config: &Config, scope: Scope, only: Option<&Agent>) -> BTreeSet<Str
     };
     let agents = agents.into_iter();
     match scope {
-        Scope::Unspecified | Scope::Workspace => [String::new()].into(),
+        Scope::Unspecified | Scope::Workspace => [EVERYONE.into()].into(),
         Scope::Team => {
             agents.map(|agent| agent.team.clone()).filter(|team| !team.is_empty()).collect()
         }

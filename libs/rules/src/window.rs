@@ -63,6 +63,8 @@ impl Calendar {
             .split_once([' ', 'T'])
             .filter(|(date, _)| date.contains(['-', '/', '.']))
             .unwrap_or((text, "00:00"));
+        // With dots, the day always comes before the month.
+        let may_be_month_first = !date.contains('.');
         let date = date.replace(['/', '.'], "-");
         let forms = [
             "%Y-%m-%d",
@@ -76,6 +78,7 @@ impl Calendar {
         ];
         let mut dates: Vec<_> = forms
             .iter()
+            .filter(|form| may_be_month_first || **form != "%m-%d-%Y")
             .filter_map(|form| Date::strptime(form, &date).ok())
             .filter(|date| date.year() >= 1970)
             .collect();
@@ -222,6 +225,7 @@ mod tests {
             assert_eq!(tokyo.read_time("date", text), Ok(micros("2028-01-30T15:00:00Z")), "{text}");
         }
         assert!(tokyo.read_time("date", "02/02/2028").is_ok());
+        assert_eq!(tokyo.read_time("date", "01.02.2028"), tokyo.read_time("date", "2028-02-01"));
         for (text, cause) in [
             ("01/02/2028", "day or the month"),
             ("1/31/28", "not a date"),

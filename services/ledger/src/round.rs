@@ -15,12 +15,16 @@ use outlay_runtime::{
     batch::{Answer, answer},
 };
 use prost::Message;
+use tokio::time::{Duration, timeout};
 
 use crate::{
     book::{self, Book, Known, Staged},
     load::load,
     store::{self, Append, Store},
 };
+
+/// Past the database's own limit, so it has gone silent. Waiting on would hold up every later batch.
+const STATEMENT_DEADLINE: Duration = Duration::from_secs(9);
 
 pub enum Job {
     Append(AppendRequest, Answer<Result<AppendResponse>>),
@@ -117,7 +121,12 @@ async fn commit(store: &Store, clock: &Clock, turns: &mut [Turn], wary: bool) {
             _ => readers.push(turn.workspace),
         }
     }
-    let (moved, heads) = join(store.append(appends), store.heads(&readers)).await;
+    let silent =
+        |_| (Err(sqlx::Error::PoolTimedOut), Err(store::unavailable(sqlx::Error::PoolTimedOut)));
+    let (moved, heads) =
+        timeout(STATEMENT_DEADLINE, join(store.append(appends), store.heads(&readers)))
+            .await
+            .unwrap_or_else(silent);
     let moved = moved.map(HashSet::from_iter).map_err(|error| Fate::of(error, wary));
 
     for (turn, answers) in prepared {

@@ -74,8 +74,8 @@ pub fn rotate_key(
 
 pub fn list(config: &Config, request: &ListAgentsRequest) -> Result<ListAgentsResponse> {
     let (agents, next_page_token) =
-        page::of_map(&config.agents, (request.page_size, &request.page_token), |record| {
-            Some(shown(config, &record.agent))
+        page::of_map(&config.agent_names, (request.page_size, &request.page_token), |name| {
+            Some(shown(config, &config.agents.get(name)?.agent))
         })?;
     Ok(ListAgentsResponse { agents, next_page_token })
 }

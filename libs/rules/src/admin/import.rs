@@ -17,7 +17,7 @@ use super::{
     payees,
 };
 use crate::{
-    Caller, Config, Draft, payee_name,
+    Caller, Config, Draft, destination, payee_name,
     table::{Column, Row, Table},
     text, yaml,
 };
@@ -75,6 +75,15 @@ pub fn payees(
     import.each_row(&table, |_, row| {
         let name = payee_name::listable("name", row.cell("name").unwrap_or_default())?;
         let destination = payees::listable_destination(&row.identifier("destination")?)?;
+        if row.is_headed("destination", "iban") && !destination::is_iban(&destination) {
+            return Err(Refusal::invalid(
+                "iban",
+                format!(
+                    "{} is not one; correct it, or head the column `destination`",
+                    text::quoted(&destination)
+                ),
+            ));
+        }
         let first = SetPayeeRequest {
             name: name.into(),
             clear_aliases: row.cell("aliases").is_some(),
@@ -88,13 +97,22 @@ pub fn payees(
         request.clear_agents = row.cell("agents").is_some();
         Ok(())
     });
-    for (row, request) in wanted.into_values() {
+    let mut looks = BTreeMap::new();
+    let mut wanted: Vec<_> = wanted.into_values().collect();
+    wanted.sort_by_key(|(row, _)| *row);
+    for (row, request) in wanted {
         let added = payees::set(config, caller, &request).and_then(|edit| {
             let payee = &edit.answer;
-            [&payee.name]
-                .into_iter()
-                .chain(&payee.aliases)
+            payees::names(payee)
                 .try_for_each(|name| import.claim(payee_name::spelling(name), row))?;
+            for (name, look) in payees::names(payee)
+                .flat_map(|name| payee_name::looks(name).map(|look| (name, look)))
+            {
+                let (first_row, first) = looks.entry(look).or_insert((row, name.clone()));
+                if *first_row != row {
+                    payees::check_distinct(name, first)?;
+                }
+            }
             let before = config.payee(&payee.name).map(payees::terms);
             import.add(row, &payee.name, before, payees::terms(payee), edit.drafts, String::new());
             Ok(())
@@ -256,7 +274,7 @@ impl Import {
     fn claim(&mut self, name: String, row: i32) -> Result<()> {
         match self.seen.insert(name, row) {
             Some(first) if first != row => {
-                Err(Refusal::invalid("name", format!("row {first} has it too; keep one")))
+                Err(Refusal::invalid("repeat", format!("row {first} names the same one; keep one")))
             }
             _ => Ok(()),
         }

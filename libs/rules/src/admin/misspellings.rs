@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use outlay_api::v1::{self, Scope};
 
-use crate::{Config, payee_name, text::quoted};
+use crate::{Config, payee_name, policy::condition, text::quoted};
 
 /// A name may come before what it names, so it is no error; but a misspelt one binds nothing.
 pub fn misspellings(config: &Config, terms: &v1::Policy) -> Vec<String> {
@@ -18,6 +18,8 @@ pub fn misspellings(config: &Config, terms: &v1::Policy) -> Vec<String> {
         names.push((cap.scope(), &cap.name));
         names.extend(cap.tools.iter().map(|tool| (Scope::Tool, tool)));
     }
+    let compared: Vec<_> = terms.conditions.iter().flat_map(condition::names_compared).collect();
+    names.extend(compared.iter().map(|(scope, name)| (*scope, name)));
     let conditions_tools = terms.conditions.iter().flat_map(|condition| &condition.tools);
     names
         .extend(conditions_tools.chain(&terms.tools_without_payee).map(|tool| (Scope::Tool, tool)));
@@ -46,5 +48,19 @@ pub fn misspellings(config: &Config, terms: &v1::Policy) -> Vec<String> {
             };
             Some(format!("{lack} {}. Check the spelling.", quoted(name)))
         });
-    warnings.collect::<BTreeSet<_>>().into_iter().collect()
+    let by_team = terms
+        .caps
+        .iter()
+        .map(v1::Cap::scope)
+        .chain(terms.review_rules.iter().map(v1::ReviewRule::scope))
+        .any(|scope| scope == Scope::Team);
+    let teamless = agents()
+        .filter(|agent| agent.team.is_empty())
+        .map(|agent| &agent.name)
+        .min()
+        .filter(|_| by_team);
+    let teamless = teamless.map(|name| {
+        format!("Team caps and totals do not bind an agent with no team, such as {name}.")
+    });
+    warnings.chain(teamless).collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -10,6 +10,7 @@ use outlay_api::{
 };
 
 use super::{Edit, already_exists};
+pub(super) use crate::allowlist::names;
 use crate::{
     Caller, Config, Draft,
     config::not_found,
@@ -59,6 +60,10 @@ pub fn set(config: &Config, caller: &Caller, request: &SetPayeeRequest) -> Resul
             format!("a payee has 1 to {ITEMS_MAX}, and at most as many aliases"),
         ));
     }
+    for name in names(&payee).filter(|name| config.payee(name).is_none()) {
+        let other = config.payees.lookalike(name).filter(|other| other.name != payee.name);
+        other.map_or(Ok(()), |other| check_distinct(name, &other.name))?;
+    }
     let action = match listed {
         Some(listed) if *listed == payee => return Ok(Edit::unchanged(payee)),
         Some(_) => Action::Updated,
@@ -87,6 +92,18 @@ pub fn list(config: &Config, request: &ListPayeesRequest) -> Result<ListPayeesRe
 
 pub(crate) fn find_destination<'a>(payee: &'a Payee, address: &str) -> Option<&'a Destination> {
     payee.destinations.iter().find(|listed| destination::same(&listed.address, address))
+}
+
+/// Refuses a name that looks like another payee's. Plain ASCII may, as `Corn` does like `Com`.
+pub(super) fn check_distinct(name: &str, lookalike: &str) -> Result<()> {
+    if name.is_ascii() && lookalike.is_ascii() {
+        return Ok(());
+    }
+    Err(already_exists(format!(
+        "\"{}\" looks like the payee {}. Check where it came from.",
+        name.escape_default(),
+        quoted(lookalike)
+    )))
 }
 
 pub(crate) fn listable_destination(address: &str) -> Result<String> {

@@ -5,22 +5,31 @@
 use std::collections::BTreeMap;
 
 use cedar_policy::{
-    Authorizer, Context, Entities, EntityUid, PolicySet, Request, RestrictedExpression, Schema,
-    ValidationMode, Validator,
+    Authorizer, Context, Entities, EntityUid, Policy, PolicySet, Request, RestrictedExpression,
+    Schema, ValidationMode, Validator,
 };
 use outlay_api::{
     Refusal, Result,
-    v1::{Condition, Details, Spend},
+    v1::{Condition, Details, Scope, Spend},
 };
 use serde_json::Value;
 
-use crate::{money, text};
+use crate::{money, payee_name, text};
 
 /// Far deeper than anyone writes by hand, and shallow enough for any stack.
 const DEPTH_MAX: usize = 64;
 const PATH_PARTS_MAX: usize = 8;
 const TEXT_FIELDS: [&str; 8] =
     ["agent", "team", "tool", "payee", "destination", "currency", "reference", "memo"];
+/// Fields that are names, in which case and spacing matter no more than elsewhere in a policy.
+const NAME_FIELDS: [(&str, Scope); 6] = [
+    ("agent", Scope::Agent),
+    ("team", Scope::Team),
+    ("tool", Scope::Tool),
+    ("payee", Scope::Payee),
+    ("destination", Scope::Unspecified),
+    ("currency", Scope::Unspecified),
+];
 /// Each type of argument, and Cedar's name for it.
 pub const TYPES: [(&str, &str); 5] = [
     ("string", "String"),
@@ -57,13 +66,9 @@ impl Compiled {
         for declared in &condition.arguments {
             declare(&mut arguments, declared).map_err(|problem| invalid(&problem))?;
         }
-        let source =
-            format!("permit (principal, action, resource) when {{\n{}\n}};", condition.expression);
-        let policy = PolicySet::from_str_with_depth_limit(&source, DEPTH_MAX)
-            .map_err(|error| invalid(&error))?;
-        if policy.num_of_policies() != 1 || policy.num_of_templates() != 0 {
-            return Err(invalid(&"write one expression, not whole Cedar policies"));
-        }
+        let (tree, _) = parse(&condition.expression).map_err(|problem| invalid(&problem))?;
+        let policy = Policy::from_json(None, tree).map_err(|error| invalid(&error))?;
+        let policy = PolicySet::from_policies([policy]).map_err(Refusal::internal)?;
 
         let texts: String = TEXT_FIELDS.map(|field| format!("{field}: String, ")).concat();
         let context = format!(
@@ -113,7 +118,8 @@ impl Compiled {
             [agent, team, tool, payee, destination, &sum.currency, reference, &details.memo];
         let mut context: Vec<_> = TEXT_FIELDS
             .into_iter()
-            .zip(texts.map(|text| RestrictedExpression::new_string(text.clone())))
+            .zip(texts)
+            .map(|(field, text)| (field, RestrictedExpression::new_string(fold(field, text))))
             .collect();
         context.push(("millionths", RestrictedExpression::new_long(millionths)));
         // An amount that Cedar's four decimals cannot hold is left out, so that reading it is an error.
@@ -141,6 +147,74 @@ impl Compiled {
             }
             None => Ok(response.decision() == cedar_policy::Decision::Allow),
         }
+    }
+}
+
+/// The names that a condition compares a spend's own with.
+pub fn names_compared(condition: &Condition) -> Vec<(Scope, String)> {
+    parse(&condition.expression).map(|(_, names)| names).unwrap_or_default()
+}
+
+/// An expression as Cedar's JSON tree, with the names in it folded as a spend's are.
+fn parse(expression: &str) -> Result<(Value, Vec<(Scope, String)>), String> {
+    let source = format!("permit (principal, action, resource) when {{\n{expression}\n}};");
+    let set = PolicySet::from_str_with_depth_limit(&source, DEPTH_MAX)
+        .map_err(|error| error.to_string())?;
+    let only =
+        set.policies().next().filter(|_| set.num_of_policies() == 1 && set.num_of_templates() == 0);
+    let mut tree = only
+        .ok_or("write one expression, not whole Cedar policies")?
+        .to_json()
+        .map_err(|error| error.to_string())?;
+    let mut names = Vec::new();
+    fold_names(&mut tree, &mut names);
+    Ok((tree, names))
+}
+
+/// Without this, `context.team == "Marketing"` could never be true, and so would never deny.
+fn fold_names(node: &mut Value, names: &mut Vec<(Scope, String)>) {
+    let field_of = |operand: &Value| {
+        let access = Some(&operand["."]).filter(|access| access["left"]["Var"] == "context")?;
+        NAME_FIELDS.into_iter().find(|(field, _)| access["attr"] == *field)
+    };
+    let compared = field_of(&node["left"]).or(field_of(&node["right"]));
+    for (key, child) in node.as_object_mut().into_iter().flatten() {
+        let literals = match (key.as_str(), compared) {
+            ("pattern", Some(_)) => child
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter_map(|part| part.get_mut("Literal"))
+                .collect(),
+            (_, Some(_)) if child["Set"].is_array() => child["Set"]
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter_map(|item| item.get_mut("Value"))
+                .collect(),
+            (_, Some(_)) => Vec::from_iter(child.get_mut("Value")),
+            _ => Vec::new(),
+        };
+        for (literal, (field, scope)) in literals.into_iter().zip(compared.into_iter().cycle()) {
+            let Value::String(text) = literal else { continue };
+            // A part of a pattern keeps the spaces at its ends.
+            *text = if key == "pattern" && field == "payee" {
+                text.to_lowercase()
+            } else {
+                fold(field, text)
+            };
+            names.extend((key != "pattern").then(|| (scope, text.clone())));
+        }
+        fold_names(child, names);
+    }
+    node.as_array_mut().into_iter().flatten().for_each(|item| fold_names(item, names));
+}
+
+fn fold(field: &str, text: &str) -> String {
+    match field {
+        "reference" | "memo" => text.into(),
+        "destination" => payee_name::spelling(text),
+        _ => payee_name::key(text),
     }
 }
 

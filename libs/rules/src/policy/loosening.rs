@@ -10,7 +10,7 @@ use outlay_api::{
     v1::{self, ReviewRule, Scope},
 };
 
-use super::{Meter, Policy, Unit};
+use super::{EVERYONE, Meter, Policy, Unit};
 use crate::{money, spend::rule_name};
 
 /// Each way in which `new` is looser, in words. Both are compiled with no allowance or former calendar.
@@ -43,7 +43,7 @@ pub fn loosens(old: &Policy, new: &Policy, now: Micros) -> Result<Vec<String>> {
         let covered = |other: &Meter| {
             let covers_all = other.tools.is_empty()
                 && !matches!(other.scope, Scope::Team | Scope::Payee)
-                && other.limits.contains_key("");
+                && other.limits.contains_key(EVERYONE);
             other.unit == meter.unit
                 && (covers_all
                     || (other.id == meter.id

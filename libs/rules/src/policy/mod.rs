@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 pub use allowance::{Allowance, Credits};
 use iso_currency::Currency;
 pub use meter::{Charge, Meter, MeterId};
-pub(crate) use meter::{GRANTS_METER, REFERENCES_METER};
+pub(crate) use meter::{EVERYONE, GRANTS_METER, REFERENCES_METER};
 use outlay_api::{
     Refusal, Result,
     time::{self, Micros},
@@ -75,7 +75,7 @@ impl Policy {
                 (Period::Prepaid(credits.clone()), Unit::Currency(currency.clone()));
             let meter =
                 policy.meters.push_mut(Meter::new(Scope::Workspace, period, unit, &[], true));
-            meter.limits.insert(String::new(), vec![meter::Limit::of(credits.total)]);
+            meter.limits.insert(EVERYONE.into(), vec![meter::Limit::of(credits.total)]);
         }
         policy.meters.push(Meter {
             id: GRANTS_METER,

@@ -6,7 +6,9 @@ mod backtest;
 mod desk;
 mod retrial;
 mod scenario;
+mod scenario_file;
 
 pub use backtest::{Backtest, Difference, Period, Summary};
 pub use retrial::Retrial;
-pub use scenario::{Outcome, Scenarios};
+pub use scenario::Outcome;
+pub use scenario_file::Scenarios;

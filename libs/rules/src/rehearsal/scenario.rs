@@ -1,4 +1,4 @@
-//! Scenario files: a policy, a workspace, and steps on a clock, each with what is expected of it.
+//! Running a scenario file.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,11 @@ use outlay_api::{
     v1::*,
     word,
 };
-use serde::Deserialize;
-use serde_saphyr::Spanned;
 
-use super::desk::{Desk, WORKSPACE};
+use super::{
+    desk::{Desk, WORKSPACE},
+    scenario_file::*,
+};
 use crate::{
     Caller, Config, Moment, Proposal,
     admin::{self, Edit, import::ROLES, members::Invitation},
@@ -27,87 +28,6 @@ const EXECUTOR: &str = "executor";
 /// A Monday, and the first of its month and year.
 const START: &str = "2029-01-01 12:00";
 const REPEATS_MAX: u32 = 100_000;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Scenarios {
-    /// The policy's path, from this file's folder.
-    pub policy_file: Option<String>,
-    /// Or the policy's text.
-    pub policy: Option<String>,
-    #[serde(default)]
-    members: Vec<Spanned<MemberSpec>>,
-    agents: Vec<Spanned<AgentSpec>>,
-    #[serde(default)]
-    payees: Vec<Spanned<PayeeSpec>>,
-    #[serde(default)]
-    self_paid_tools: Vec<String>,
-    scenarios: Vec<Scenario>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct MemberSpec {
-    email: String,
-    role: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct AgentSpec {
-    name: String,
-    tools: Vec<String>,
-    #[serde(default)]
-    sponsor: String,
-    #[serde(default)]
-    team: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PayeeSpec {
-    name: String,
-    destinations: Vec<String>,
-    #[serde(default)]
-    aliases: Vec<String>,
-    #[serde(default)]
-    agents: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Scenario {
-    name: String,
-    steps: Vec<Spanned<StepSpec>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-struct StepSpec {
-    at: Option<String>,
-    after: Option<String>,
-    ask: Option<String>,
-    approve: Option<String>,
-    decline: Option<String>,
-    cancel: Option<String>,
-    settle: Option<String>,
-    fail: Option<String>,
-    refund: Option<String>,
-    /// A name for the spend that this step asks for, by which later steps act on it.
-    name: Option<String>,
-    agent: Option<String>,
-    tool: Option<String>,
-    payee: Option<String>,
-    destination: String,
-    reference: String,
-    quantities: Vec<String>,
-    arguments: Option<serde_json::Value>,
-    by: Option<String>,
-    amount: String,
-    repeat: Option<u32>,
-    expect: Option<String>,
-    reason: Option<String>,
-}
 
 /// How one scenario went. It stops at its first failure, which names the line.
 pub struct Outcome {
@@ -127,22 +47,6 @@ struct Run<'a> {
 }
 
 impl Scenarios {
-    pub fn read(source: &str) -> Result<Self> {
-        let file: Self =
-            yaml::read(source)?.ok_or_else(|| Refusal::invalid("the file", "it is empty"))?;
-        if file.policy.is_some() == file.policy_file.is_some() {
-            return Err(Refusal::invalid(
-                "policy",
-                "give exactly one of `policy_file` and `policy`",
-            ));
-        } else if file.scenarios.is_empty()
-            || file.scenarios.iter().any(|scenario| scenario.steps.is_empty())
-        {
-            return Err(Refusal::invalid("scenarios", "give at least one, each with steps"));
-        }
-        Ok(file)
-    }
-
     /// Runs each scenario in a workspace of its own. A mistake in the set-up or the policy is an error.
     pub fn run(&self, policy: &str) -> Result<Vec<Outcome>> {
         let run = |scenario: &Scenario| {

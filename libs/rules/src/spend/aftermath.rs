@@ -185,7 +185,7 @@ impl Unasked {
                 idempotency_key: "row".into(),
                 tool: row.text("tool"),
                 amount: Some(Money {
-                    value: row.decimal("amount"),
+                    value: row.decimal("amount")?,
                     currency: row.text("currency"),
                 }),
                 payee: row.text("payee"),
@@ -195,7 +195,19 @@ impl Unasked {
                 ..RequestSpendRequest::default()
             })?;
             config.policy.check_currency(&request.amount.currency)?;
-            let Request { tool, amount, payee, reference, .. } = &request;
+            let Request { tool, amount, reference, .. } = &request;
+            if text::find_tool(&config.agent(&agent)?.agent.tools, tool).is_none() {
+                return Err(Refusal::invalid(
+                    "tool",
+                    format!("agent {agent} does not have {tool}; correct it, or grant it first"),
+                ));
+            }
+            let payee = config.payee(&request.payee).map_or(&request.payee, |listed| &listed.name);
+            let to = match config.payee(payee) {
+                _ if payee.is_empty() => String::new(),
+                Some(_) => format!(" to {}", text::quoted(payee)),
+                None => format!(" to {}, which is not listed,", text::quoted(payee)),
+            };
             let content =
                 format!("{IMPORTS} {agent} {time} {tool} {amount} {payee:?} {reference:?}")
                     .to_lowercase();
@@ -203,7 +215,10 @@ impl Unasked {
             let repeat =
                 repeats.entry(content.clone()).and_modify(|count| *count += 1).or_insert(0_u32);
             let id = request.spend_id(workspace, &format!("{content} {repeat}"));
-            let change = format!("{amount} by {agent} at {}", crate::window::spoken(time));
+            let change = format!(
+                "{amount}{to} by {agent} through {tool} at {}",
+                crate::window::spoken(time)
+            );
             import.report.rows.push(ImportedRow {
                 row: row.number(),
                 name: id.to_string(),

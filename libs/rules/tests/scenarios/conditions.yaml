@@ -20,8 +20,13 @@ policy: |
     - name: large
       tools: [gift]
       deny_when: context.amount.greaterThan(decimal("20.0"))
+    - name: names
+      tools: [named]
+      deny_when: |
+        (context.team == "Marketing" && ["USD"].contains(context.currency) && context.millionths == 1000000)
+        || ("SHOP" == context.payee && context.tool like "Nam*" && context.millionths == 2000000)
 members: [{ email: ana@example.com, role: approver }]
-agents: [{ name: wren, tools: [buy, ship, print, gift, other] }]
+agents: [{ name: wren, tools: [buy, ship, print, gift, other, named], team: Marketing }]
 payees: [{ name: Shop, destinations: [x] }]
 scenarios:
   - name: a condition denies, and only for its tools
@@ -29,6 +34,11 @@ scenarios:
       - { ask: 1 USD, arguments: { category: books }, expect: authorized }
       - { ask: 1 USD, arguments: { category: gambling }, expect: denied, reason: CONDITION_MET }
       - { ask: 1 USD, tool: other, arguments: { category: gambling }, expect: authorized }
+  - name: case does not matter in a name
+    steps:
+      - { ask: 1 USD, tool: named, expect: denied, reason: CONDITION_MET }
+      - { ask: 2 USD, tool: named, expect: denied, reason: CONDITION_MET }
+      - { ask: 3 USD, tool: named, expect: authorized }
   - name: a condition that is not met allows nothing by itself
     steps:
       - { ask: 101 USD, arguments: { category: books }, expect: denied, reason: OVER_CAP }

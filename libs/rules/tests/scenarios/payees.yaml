@@ -32,6 +32,6 @@ scenarios:
       - { fail: first }
       - { ask: 1 USD, reference: INV 7, name: retry, expect: authorized }
       - { settle: retry }
-      - { ask: 2 USD, agent: lark, payee: Plain Coffee Ltd, reference: inv7, name: twice, expect: pending, reason: DUPLICATE_REFERENCE }
+      - { ask: 2 USD, agent: lark, payee: Plain Coffee Ltd, reference: inv-7, name: twice, expect: pending, reason: DUPLICATE_REFERENCE }
       - { ask: 1 USD, agent: lark, payee: Private, destination: acct_A1, reference: INV 7, expect: authorized }
       - { approve: twice, expect: authorized }
