@@ -5,12 +5,13 @@ CREATE TABLE entries (
     workspace BIGINT NOT NULL,
     sequence  BIGINT NOT NULL,
     time      BIGINT NOT NULL,
-    -- The next five are NULL for a change of configuration, but `state` is -1 for a plan or credit.
+    -- The next six are NULL for a change of configuration, but `state` is -1 for a plan or credit.
     step      BIGINT,
     state     BIGINT,
     due       BIGINT, -- when the spend expires, unless it takes another step first
     spend     BYTEA,
     reference BYTEA, -- a hash of the workspace, the payee and the spend's reference, if it has one
+    attempt   BYTEA, -- at a redemption, the hash of the attempt's id
     entry     BYTEA NOT NULL, -- an encoded outlay.v1.Entry
     details   BYTEA NOT NULL, -- an encoded outlay.v1.Details, or empty
     ticket    BYTEA,          -- a MAC over a step that can still be paid; it never leaves the server
@@ -21,6 +22,8 @@ CREATE TABLE entries (
 CREATE UNIQUE INDEX entries_by_step ON entries (spend, step);
 CREATE INDEX changes ON entries (workspace, sequence) WHERE step IS NULL;
 CREATE INDEX cards ON entries (workspace, sequence) WHERE state = 2; -- PENDING
+CREATE INDEX approvals ON entries (workspace, sequence) WHERE state = 3 AND step > 1; -- AUTHORIZED
+CREATE INDEX entries_by_attempt ON entries (workspace, attempt, sequence) WHERE attempt IS NOT NULL;
 CREATE INDEX entries_by_reference ON entries (reference) WHERE reference IS NOT NULL;
 CREATE INDEX entries_by_due ON entries (workspace, due, sequence) WHERE due IS NOT NULL;
 

@@ -12,12 +12,12 @@ use std::{
 use address::Filter;
 use anyhow::{Context, Result, anyhow, ensure};
 pub use ipnet::IpNet;
-pub use reqwest::Url;
 use reqwest::{
-    Client, RequestBuilder,
+    Client, Method,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect,
 };
+pub use reqwest::{Error as SendError, RequestBuilder, Response, Url};
 
 /// Well inside the deadline of the call that is waiting for it.
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -56,9 +56,14 @@ impl Egress {
         Ok(url)
     }
 
-    pub async fn get(&self, url: &str) -> Result<String> {
+    /// A request that is yet to be sent. Its deadline may be changed.
+    pub fn request(&self, method: Method, url: &str) -> Result<RequestBuilder> {
         let url = self.check(url)?;
-        body(self.client(&url)?.get(url)).await
+        Ok(self.client(&url)?.request(method, url))
+    }
+
+    pub async fn get(&self, url: &str) -> Result<String> {
+        body(self.request(Method::GET, url)?).await
     }
 
     pub async fn post_json(
@@ -67,9 +72,8 @@ impl Egress {
         headers: &[(&str, String)],
         json: String,
     ) -> Result<String> {
-        let url = self.check(url)?;
         let request =
-            self.client(&url)?.post(url).header("content-type", "application/json").body(json);
+            self.request(Method::POST, url)?.header("content-type", "application/json").body(json);
         body(headers.iter().fold(request, |request, (name, value)| request.header(*name, value)))
             .await
     }
@@ -81,8 +85,11 @@ impl Egress {
     fn client(&self, url: &Url) -> Result<&Client> {
         let filter = self.filter(url);
         let client = self.clients[usize::from(filter.has_tls)].get_or_init(|| {
-            let client =
-                Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(DEADLINE);
+            let client = Client::builder()
+                .no_proxy()
+                .redirect(redirect::Policy::none())
+                .connect_timeout(DEADLINE)
+                .timeout(DEADLINE);
             let client = if filter.has_tls { client } else { client.tls_certs_only([]) };
             client.dns_resolver(filter).build().map_err(|error| format!("{:#}", anyhow!(error)))
         });
@@ -104,13 +111,18 @@ impl Resolve for Filter {
     }
 }
 
-async fn body(request: RequestBuilder) -> Result<String> {
-    let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
-    ensure!(response.status().is_success(), "it answered {}", response.status());
+/// A response's whole body.
+pub async fn read(mut response: Response, bytes_max: usize) -> Result<Vec<u8>> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+    while let Some(chunk) = response.chunk().await.map_err(SendError::without_url)? {
         body.extend(chunk);
-        ensure!(body.len() <= BODY_BYTES_MAX, "its answer is larger than 256 KiB");
+        ensure!(body.len() <= bytes_max, "its answer is larger than {} KiB", bytes_max / 1024);
     }
-    String::from_utf8(body).context("its answer is not UTF-8")
+    Ok(body)
+}
+
+async fn body(request: RequestBuilder) -> Result<String> {
+    let response = request.send().await.map_err(SendError::without_url)?;
+    ensure!(response.status().is_success(), "it answered {}", response.status());
+    String::from_utf8(read(response, BODY_BYTES_MAX).await?).context("its answer is not UTF-8")
 }

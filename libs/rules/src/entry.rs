@@ -173,3 +173,10 @@ pub fn stamp(entry: &mut Entry, time: Micros, findings: &Findings) {
         approval.approve_time = approval.approve_time.or(time);
     }
 }
+
+/// If the entry is a redemption, the hash of its attempt's id.
+pub fn attempt_made(entry: &Entry) -> Option<prost::bytes::Bytes> {
+    let is_redemption =
+        |step: &&Step| spend(step).is_ok_and(|spend| spend.state() == State::Redeemed);
+    step(entry).filter(is_redemption).map(|step| step.attempt_digest.clone())
+}

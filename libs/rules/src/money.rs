@@ -50,6 +50,15 @@ pub fn parse(field: &str, text: &str) -> Result<Millionths> {
         .ok_or_else(|| refuse("is too large; the most is 1000000000000"))
 }
 
+/// Reads a cost that another service states, which may be finer than a millionth.
+pub fn parse_rounding_up(text: &str) -> Option<Millionths> {
+    let text = text.trim();
+    let end = text.find('.').map_or(text.len(), |point| text.len().min(point + 1 + DECIMALS));
+    let (kept, rest) = text.split_at_checked(end)?;
+    let amount = parse("cost", kept).ok()? + i64::from(rest.bytes().any(|digit| digit != b'0'));
+    (amount <= AMOUNT_MAX && rest.bytes().all(|byte| byte.is_ascii_digit())).then_some(amount)
+}
+
 /// Reads the code of a currency or unit, in any case. The policy says whether it is a known one.
 pub fn currency(field: &str, text: &str) -> Result<String> {
     let code = text.trim().to_ascii_uppercase();

@@ -224,6 +224,7 @@ impl Book {
             due: None,
             spend: None,
             reference: None,
+            attempt: entry::attempt_made(&entry),
             entry: entry.encode_to_vec(),
             details: draft.details.clone(),
             ticket: None,

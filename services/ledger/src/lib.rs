@@ -46,6 +46,8 @@ pub fn service(store: Store, clock: Clock) -> Arc<dyn Service> {
         .on(reads::entries)
         .on(reads::spends)
         .on(reads::open_spends)
+        .on(reads::payable)
+        .on(reads::attempt)
         .on(reads::votes)
         .on(reads::due_workspaces);
     Arc::new(router)

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use outlay_api::{
     Refusal, Result, SpendId, WorkspaceId,
     internal::{
-        ListDueRequest, ListDueResponse, ReadChangesRequest, ReadSpendRequest, Row, Rows,
-        ScanEntriesRequest, ScanEntriesResponse, ScanOpenRequest, ScanSpendsRequest,
-        ScanSpendsResponse, ScanVotesRequest,
+        FindAttemptRequest, FindAttemptResponse, ListDueRequest, ListDueResponse,
+        ReadChangesRequest, ReadSpendRequest, Row, Rows, ScanEntriesRequest, ScanEntriesResponse,
+        ScanOpenRequest, ScanPayableRequest, ScanSpendsRequest, ScanSpendsResponse,
+        ScanVotesRequest,
     },
     time::{self, Micros},
     v1::Spend,
@@ -160,6 +161,32 @@ pub async fn open_spends(
 ) -> Result<Rows> {
     let after = (request.after_due, request.after_sequence);
     ledger.store.open_steps(call.workspace, after, request.due_by, SCAN_CHUNK).await.map(rows)
+}
+
+pub async fn payable(
+    ledger: Arc<Ledger>,
+    call: Context,
+    request: ScanPayableRequest,
+) -> Result<ScanEntriesResponse> {
+    let (store, workspace) = (&ledger.store, call.workspace);
+    let last = store.head(workspace).await?.sequence;
+    let after = match request.after {
+        Some(after) => after.clamp(0, last),
+        None => store.first_at(workspace, request.since, last).await? - 1,
+    };
+    let end = if request.approved_only { last } else { last.min(after + SCAN_MAX) };
+    let placed = store.payable_steps(workspace, after + 1..=end, request.approved_only).await?;
+    let reached = placed.last().map_or(end, |&(sequence, _)| sequence);
+    Ok(ScanEntriesResponse { rows: rows(placed).rows, reached, more: reached < last })
+}
+
+pub async fn attempt(
+    ledger: Arc<Ledger>,
+    call: Context,
+    request: FindAttemptRequest,
+) -> Result<FindAttemptResponse> {
+    let id = ledger.store.redeemed_by(call.workspace, &request.attempt_digest).await?;
+    Ok(FindAttemptResponse { id: id.map(|id| id.to_string()).unwrap_or_default() })
 }
 
 pub async fn votes(

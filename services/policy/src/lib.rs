@@ -2,6 +2,7 @@
 //! takes holds in the counters, and has the ledger confirm and commit.
 
 mod admin;
+mod payable;
 mod plans;
 mod policies;
 mod propose;
@@ -52,9 +53,13 @@ pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
         watchers: Default::default(),
     });
     tokio::spawn(stop.run_until_cancelled_owned(sweep::expiries(Arc::clone(&author))));
-    let router = Router::new("policy", author).on(request::request).on_stream(watch::page);
+    let router = Router::new("policy", author)
+        .on(request::request)
+        .on(request::charge)
+        .on_stream(watch::page);
     let routes = [
         steps::routes,
+        payable::routes,
         unasked::routes,
         admin::routes,
         policies::routes,

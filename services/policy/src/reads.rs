@@ -13,7 +13,9 @@ use outlay_api::{
 };
 use outlay_rules::{
     Caller, Config,
-    admin::{agents, executors, grants, incidents, members, payees, plans, policy, resolvers},
+    admin::{
+        agents, executors, grants, incidents, members, payees, plans, policy, resolvers, workspaces,
+    },
     entry, page,
     report::Votes,
     spend, usage,
@@ -45,11 +47,21 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
         .on(read!(ListPlansRequest, plans::list))
         .on(read!(ListIncidentsRequest, incidents::list))
         .on(read!(ListResolversRequest, resolvers::list))
+        .on(get_workspace)
         .on(list_grants)
         .on(report_approvals)
         .on(list_usage)
         .on(list_spends)
         .on(list_entries)
+}
+
+async fn get_workspace(
+    author: Arc<Author>,
+    call: Context,
+    _: GetWorkspaceRequest,
+) -> Result<GetWorkspaceResponse> {
+    let workspace = author.read(&call, |config, _| Ok(workspaces::get(config))).await?;
+    Ok(GetWorkspaceResponse { id: call.workspace.to_string(), workspace: Some(workspace) })
 }
 
 async fn list_usage(

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use outlay_api::{
     Reason, Refusal, Result, SpendId,
-    v1::{RequestSpendRequest, Spend},
+    v1::{RequestChargeRequest, RequestSpendRequest, Spend},
 };
 use outlay_rules::{
     Config, Moment, Proposal,
-    spend::{self, Question, Request, Stored},
+    spend::{self, Asker, Question, Request, Stored},
 };
 use outlay_runtime::Context;
 
@@ -28,9 +28,27 @@ enum Plan {
     Refuse(Refusal),
 }
 
-pub async fn request(
+pub fn request(
     author: Arc<Author>,
     call: Context,
+    request: RequestSpendRequest,
+) -> impl Future<Output = Result<Spend>> {
+    ask(author, call, String::new(), request)
+}
+
+pub async fn charge(
+    author: Arc<Author>,
+    call: Context,
+    request: RequestChargeRequest,
+) -> Result<Spend> {
+    ask(author, call, request.agent, request.charge.unwrap_or_default()).await
+}
+
+/// `agent` is whom an executor asks for.
+async fn ask(
+    author: Arc<Author>,
+    call: Context,
+    agent: String,
     request: RequestSpendRequest,
 ) -> Result<Spend> {
     let workspace = author.workspace(call.workspace);
@@ -39,7 +57,7 @@ pub async fn request(
     let mut is_fresh = false;
     loop {
         attempts.begin().await?;
-        let planned = plan(&workspace.config.read(), &call, &read, attempts.moment());
+        let planned = plan(&workspace.config.read(), &call, &agent, &read, attempts.moment());
         // Only a proposal is confirmed by the ledger. All else must first rest on a fresh version.
         if is_fresh || matches!(planned, Ok((_, Plan::Propose(_)))) {
             let ((id, plan), request) =
@@ -91,13 +109,15 @@ pub async fn request(
 fn plan(
     config: &Config,
     call: &Context,
+    agent: &str,
     request: &Result<Request>,
     moment: Moment,
 ) -> Result<(SpendId, Plan)> {
     let caller = admit(config, call, moment.now)?;
     let request = request.as_ref().map_err(Refusal::clone)?;
-    let id = request.spend_id(call.workspace, &caller.actor().agent);
-    let plan = match spend::decide(config, &caller, id, request, moment) {
+    let asker = Asker::new(config, caller, agent, request)?;
+    let id = asker.spend_id(call.workspace, request);
+    let plan = match asker.decide(config, id, request, moment) {
         Err(refusal) => Plan::Refuse(refusal),
         Ok(proposal) => match Question::for_request(config, request, &proposal) {
             Some(question) => Plan::Resolve(question.into()),

@@ -29,6 +29,10 @@ pub fn create(
     Ok(edit)
 }
 
+pub fn get(config: &Config) -> Workspace {
+    config.workspace.clone()
+}
+
 pub fn set_frozen(config: &Config, caller: &Caller, frozen: bool) -> Edit<Workspace> {
     let workspace = Workspace { frozen, ..config.workspace.clone() };
     if workspace == config.workspace {

@@ -14,7 +14,7 @@ use outlay_api::{
 use super::{
     Next, Request, Stored,
     decide::{resolve, set_state},
-    payment, stored,
+    payment, proxy, stored,
 };
 use crate::{
     Caller, Config, Draft, Moment, Proposal,
@@ -134,14 +134,7 @@ impl Unasked {
         charge: &RequestSpendRequest,
     ) -> Result<Self> {
         let request = Request::read(&RequestSpendRequest { dry_run: false, ..charge.clone() })?;
-        if text::find_tool(&config.executor(&caller.actor().executor)?.tools, &request.tool)
-            .is_none()
-        {
-            return Err(Refusal::new(
-                Reason::NotAllowed,
-                "An executor may record only charges through its own tools.",
-            ));
-        }
+        proxy::check_serves(config, &caller.actor().executor, &request)?;
         Ok(Self {
             id: request.spend_id(workspace, CHARGES),
             agent: config.agent(agent)?.agent.name.clone(),

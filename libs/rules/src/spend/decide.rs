@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How long an executor has to redeem a spend before its hold is released.
-const HOLD_LIFETIME: Micros = HOUR;
+pub const HOLD_LIFETIME: Micros = HOUR;
 
 /// Why the policy says no.
 pub(crate) struct Denial {

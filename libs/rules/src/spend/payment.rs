@@ -63,10 +63,10 @@ pub fn redeem(
     }
     stored.check_preview(config, &request.preview, moment)?;
     let mut redeemed = stored.clone();
-    redeemed.step.attempt_digest = Sha256::digest(&request.attempt_id).to_vec().into();
+    redeemed.step.attempt_digest = attempt_digest(&request.attempt_id).into();
     let mut spend = stored.spend.clone();
     spend.executor = caller.actor().executor;
-    let message = "An executor is paying it. It stays counted until it is settled or failed.";
+    let message = "An executor is paying it, or did not learn the outcome. It stays counted until that is reported.";
     set_state(&mut spend, State::Redeemed, Reason::PaymentStarted, message);
     redeemed.next(config, caller.actor(), spend, "", moment.now).map(Some)
 }
@@ -185,6 +185,10 @@ pub fn fail(
     record_failure(config, caller, stored, &request.note, moment.now).map(Some)
 }
 
+pub fn attempt_digest(attempt_id: &str) -> Vec<u8> {
+    Sha256::digest(attempt_id).to_vec()
+}
+
 fn is_held(spend: &Spend) -> bool {
     matches!(spend.state(), State::Authorized | State::Redeemed)
 }
@@ -230,5 +234,5 @@ fn check_self_settle(config: &Config, stored: &Stored) -> Result<()> {
 
 fn is_the_attempt(caller: &Caller, stored: &Stored, attempt_id: &str) -> bool {
     matches!(caller, Caller::Executor(name) if *name == stored.spend.executor)
-        && *stored.step.attempt_digest == *Sha256::digest(attempt_id)
+        && *stored.step.attempt_digest == *attempt_digest(attempt_id)
 }

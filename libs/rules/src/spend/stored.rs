@@ -100,7 +100,7 @@ impl Stored {
 
     /// The spend as callers get it: with its details and card, and with emails for ids.
     pub fn into_answer(self, config: &Config, links: &Links, workspace: WorkspaceId) -> Spend {
-        let Self { mut spend, details, step, .. } = self;
+        let Self { mut spend, details, step, refunds, .. } = self;
         for approval in &mut spend.approvals {
             approval.email = config.email(&approval.member_id);
         }
@@ -111,7 +111,7 @@ impl Stored {
             spend.card = Some(card::card(&spend, &details, links, workspace));
         }
         let Details { arguments, preview, memo, note, .. } = details;
-        Spend { arguments, preview, memo, note, steps: step.number, ..spend }
+        Spend { arguments, preview, memo, note, refunds, steps: step.number, ..spend }
     }
 
     /// The proposal that the spend become `spend`, with whatever that releases or adds.

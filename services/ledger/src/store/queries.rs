@@ -230,6 +230,41 @@ impl Store {
         self.page(sql, [workspace.0, after.0, after.1, due_by, limit]).await
     }
 
+    /// The last steps of spends that wait for an executor, without details.
+    pub(crate) async fn payable_steps(
+        &self,
+        workspace: WorkspaceId,
+        range: RangeInclusive<i64>,
+        approved_only: bool,
+    ) -> Result<Vec<Placed>> {
+        // Literals, so that the planner can pick the index of approvals.
+        let sql = format!(
+            "SELECT sequence, entry, NULL FROM entries
+             WHERE workspace = $1 AND sequence BETWEEN $2 AND $3 AND state = {} AND step > {}
+               AND due IS NOT NULL AND {} ORDER BY sequence LIMIT $4",
+            i32::from(State::Authorized),
+            i32::from(approved_only),
+            is_last_step!()
+        );
+        self.page(AssertSqlSafe(sql), [workspace.0, *range.start(), *range.end(), PAGE_ROWS_MAX])
+            .await
+    }
+
+    pub(crate) async fn redeemed_by(
+        &self,
+        workspace: WorkspaceId,
+        attempt_digest: &[u8],
+    ) -> Result<Option<SpendId>> {
+        let sql = "SELECT spend FROM entries WHERE workspace = $1 AND attempt = $2 ORDER BY sequence LIMIT 1";
+        let found: sqlx::Result<Option<Vec<u8>>> =
+            with_pool!(self, readers, |pool| sqlx::query_scalar(sql)
+                .bind(workspace.0)
+                .bind(attempt_digest)
+                .fetch_optional(pool)
+                .await);
+        Ok(found.map_err(unavailable)?.and_then(|spend| spend.try_into().ok()).map(SpendId))
+    }
+
     /// The steps that follow a pending one, without details, each under the pending one's sequence.
     pub(crate) async fn votes(&self, workspace: WorkspaceId, after: i64) -> Result<Vec<Placed>> {
         let sql = format!(

@@ -20,6 +20,7 @@ pub struct NewRow {
     pub due: Option<Micros>,
     pub spend: Option<[u8; 16]>,
     pub reference: Option<[u8; 16]>,
+    pub attempt: Option<bytes::Bytes>,
     pub entry: Vec<u8>,
     pub details: bytes::Bytes,
     pub ticket: Option<bytes::Bytes>,
@@ -49,7 +50,7 @@ macro_rules! with_moves {
 }
 macro_rules! insert_entries {
     () => {
-        "INSERT INTO entries (workspace, sequence, time, step, state, due, spend, reference, entry, details, ticket) "
+        "INSERT INTO entries (workspace, sequence, time, step, state, due, spend, reference, entry, details, ticket, attempt) "
     };
 }
 
@@ -120,7 +121,7 @@ async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Resu
         move_heads!(),
         "), added AS (",
         insert_entries!(),
-        "SELECT * FROM unnest($10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20) AS new (workspace)
+        "SELECT * FROM unnest($10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21) AS new (workspace)
          WHERE (workspace IN (SELECT workspace FROM moved)) IS TRUE)
          SELECT workspace FROM moved",
     );
@@ -152,6 +153,7 @@ async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Resu
         .bind(column(&rows, |(_, row)| row.entry.as_slice()))
         .bind(column(&rows, |(_, row)| &*row.details))
         .bind(column(&rows, |(_, row)| row.ticket.as_deref()))
+        .bind(column(&rows, |(_, row)| row.attempt.as_deref()))
         .fetch_all(pool)
         .await
 }
@@ -194,7 +196,7 @@ async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::
                 .push_bind(row.reference.as_ref().map(<[u8; 16]>::as_slice))
                 .push_bind(&row.entry)
                 .push_bind(&*row.details);
-            values.push_bind(row.ticket.as_deref());
+            values.push_bind(row.ticket.as_deref()).push_bind(row.attempt.as_deref());
         });
         query.build().execute(&mut *transaction).await?;
     }
