@@ -1,6 +1,7 @@
 //! Running the services: all in one process, or one each. They differ only in their links.
 
 mod data;
+mod executor;
 mod options;
 mod serve;
 mod up;
@@ -23,7 +24,7 @@ pub const GATEWAY_URL: &str = "http://127.0.0.1:7420";
 #[derive(clap::Args)]
 pub struct Listen {
     /// The address to listen on; port 0 picks a free one [default: 127.0.0.1, and 7420 for the
-    /// gateway, 7421 for policy, 7422 for approval, 7423 for the ledger]
+    /// gateway, 7421 for policy, 7422 for approval, 7423 for the ledger, 7424 for the executor]
     #[arg(long, env = "OUTLAY_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
     /// Listen beyond loopback. Traffic is not encrypted: put TLS in front, or keep the network private
@@ -34,18 +35,21 @@ pub struct Listen {
 impl Listen {
     async fn bind(&self, default_port: u16) -> Result<TcpListener> {
         let asked = self.listen.clone().unwrap_or_else(|| format!("127.0.0.1:{default_port}"));
-        let found = tokio::net::lookup_host(&asked).await;
-        let addresses: Vec<SocketAddr> = found
-            .with_context(|| format!("--listen {asked} is not like 127.0.0.1:7420"))?
-            .collect();
+        self.bind_to("--listen", &asked).await
+    }
+
+    async fn bind_to(&self, flag: &str, asked: &str) -> Result<TcpListener> {
+        let found = tokio::net::lookup_host(asked).await;
+        let addresses: Vec<SocketAddr> =
+            found.with_context(|| format!("{flag} {asked} is not like 127.0.0.1:7420"))?.collect();
         ensure!(
             self.allow_plaintext || addresses.iter().all(|address| address.ip().is_loopback()),
-            "--listen {asked} would send keys over the network unencrypted. If TLS is in front of it, \
+            "{flag} {asked} would send keys over the network unencrypted. If TLS is in front of it, \
              or the network is private, add --allow-plaintext"
         );
-        TcpListener::bind(&*addresses).await.with_context(|| {
-            format!("cannot listen on {asked}; pick another address with --listen")
-        })
+        TcpListener::bind(&*addresses)
+            .await
+            .with_context(|| format!("cannot listen on {asked}; pick another address with {flag}"))
     }
 }
 

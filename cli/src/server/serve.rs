@@ -9,12 +9,26 @@ use outlay_ledger::Store;
 use outlay_runtime::{Clock, Link, serve, telemetry::Telemetry};
 use serde_json::json;
 
-use super::{GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, data::shared_root_key, options};
+use super::{
+    GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, data::shared_root_key,
+    executor::ServeExecutor, options,
+};
 use crate::output::Output;
 
 #[derive(clap::Subcommand)]
-#[command(after_help = "Every service needs the same OUTLAY_ROOT_KEY: 64 hex digits.")]
+#[command(
+    after_help = "Every service but the executor needs the same OUTLAY_ROOT_KEY: 64 hex digits."
+)]
 pub enum Role {
+    #[command(flatten)]
+    Core(Box<Core>),
+    /// Holds payment credentials and pays; its own key is in OUTLAY_TOKEN
+    Executor(ServeExecutor),
+}
+
+/// The services that share the root key.
+#[derive(clap::Subcommand)]
+pub enum Core {
     /// The public door: gRPC and JSON
     Gateway {
         #[command(flatten)]
@@ -92,6 +106,15 @@ pub struct RedisUrl {
 
 impl Role {
     pub async fn run(self, output: Output) -> Result<()> {
+        match self {
+            Self::Core(core) => core.run(output).await,
+            Self::Executor(executor) => executor.run(output).await,
+        }
+    }
+}
+
+impl Core {
+    async fn run(self, output: Output) -> Result<()> {
         let (name, port, listen) = match &self {
             Self::Gateway { listen, .. } => ("gateway", 7420, listen),
             Self::Policy { listen, .. } => ("policy", 7421, listen),

@@ -1,6 +1,6 @@
 //! `outlay up`: every service in one process.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use outlay_api::{Reason, Rpc, internal::credential::Kind, v1::CreateWorkspaceRequest};
@@ -11,7 +11,7 @@ use outlay_runtime::{Clock, Context, Link, serve::CancellationToken, telemetry::
 use serde_json::json;
 use tokio::{net::TcpListener, task::JoinHandle};
 
-use super::{DataFolder, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, options};
+use super::{DataFolder, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, executor, options};
 use crate::output::Output;
 
 #[derive(clap::Args)]
@@ -45,6 +45,17 @@ pub struct Up {
     /// The owner of the workspace that a first start makes
     #[arg(long, value_name = "EMAIL", default_value = "owner@localhost")]
     owner: String,
+    /// Also run an executor, with this file's tools
+    #[arg(long, env = "OUTLAY_EXECUTOR_CONFIG", value_name = "FILE")]
+    executor: Option<PathBuf>,
+    /// The address of that executor
+    #[arg(
+        long,
+        env = "OUTLAY_EXECUTOR_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:7424"
+    )]
+    executor_listen: String,
 }
 
 pub struct Settings {
@@ -88,8 +99,21 @@ impl Up {
             clock: Clock::default(),
         };
         let server = Server::start(settings)?;
-        announce(&server, server.create_first_workspace(&self.owner).await?, &self.data, output)?;
-        stop.cancelled().await;
+        // Before the first invite is made, so that a bad file cannot lose it.
+        let mut mounted = None;
+        if let Some(config) = &self.executor {
+            let listener = self.listen.bind_to("--executor-listen", &self.executor_listen).await?;
+            mounted = Some((executor::connect(config, &server.url).await?, listener));
+        }
+        let executor_url =
+            mounted.as_ref().map(|(_, listener)| super::url_of(listener)).transpose()?;
+        let invite = server.create_first_workspace(&self.owner).await?;
+        announce(&server, executor_url, invite, &self.data, output)?;
+        match mounted {
+            // It stops first, since it reports its last payments to the server.
+            Some((executor, listener)) => executor.serve(listener, stop).await?,
+            None => stop.cancelled().await,
+        }
         server.stop().await?;
         telemetry.stop().await;
         Ok(())
@@ -153,12 +177,17 @@ impl Server {
 
 fn announce(
     server: &Server,
+    executor_url: Option<String>,
     invite: Option<String>,
     data: &DataFolder,
     output: Output,
 ) -> Result<()> {
     let mut json = json!({ "url": server.url });
     let mut lines = vec![format!("Outlay is listening on {}", server.url)];
+    if let Some(url) = executor_url {
+        lines.push(executor::announcement(&url));
+        json["executorUrl"] = url.into();
+    }
     if let Some(invite) = invite {
         let operator_key = server.keys.operator_key();
         lines.extend(

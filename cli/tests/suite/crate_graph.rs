@@ -28,10 +28,13 @@ fn each_crate_keeps_to_its_job() {
         users.sort_unstable();
         users
     };
-    for service in ["outlay-gateway", "outlay-policy", "outlay-approval", "outlay-ledger"] {
+    for service in
+        ["outlay-executor", "outlay-gateway", "outlay-policy", "outlay-approval", "outlay-ledger"]
+    {
         assert_eq!(users(service), ["outlay"], "only the binary wires services together");
     }
     assert_eq!(users("sqlx"), ["outlay-ledger", "outlay-loadtest"]);
+    assert!(!users("outlay-keys").contains(&"outlay-executor"), "the executor is only a client");
     assert_eq!(users("redis"), ["outlay-counters"]);
     assert_eq!(users("outlay-testbed"), ["outlay-loadtest"]);
     assert!(!users("outlay-rules").contains(&"outlay-gateway"), "the gateway holds no rule");

@@ -20,6 +20,8 @@ pub struct StandIn {
 
 #[derive(Clone)]
 pub struct Received {
+    /// The method and the target.
+    pub call: String,
     pub headers: HashMap<String, String>,
     pub body: String,
 }
@@ -42,6 +44,10 @@ impl StandIn {
         *self.answer.lock().unwrap() = Some((status.into(), body.into()));
     }
 
+    pub fn origin(&self) -> &str {
+        self.url.trim_end_matches("/hook")
+    }
+
     pub fn hang(&self) {
         *self.answer.lock().unwrap() = None;
     }
@@ -52,6 +58,9 @@ impl StandIn {
 
     async fn serve(self, mut stream: BufReader<TcpStream>) -> std::io::Result<()> {
         let (mut headers, mut line) = (HashMap::new(), String::new());
+        let mut call = String::new();
+        stream.read_line(&mut call).await?;
+        let call = call.trim_end().trim_end_matches(" HTTP/1.1").into();
         while stream.read_line(&mut line).await? > 2 {
             headers.extend(
                 line.trim()
@@ -63,10 +72,11 @@ impl StandIn {
         let mut body =
             vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         stream.read_exact(&mut body).await?;
-        self.received
-            .lock()
-            .unwrap()
-            .push(Received { headers, body: String::from_utf8(body).unwrap() });
+        self.received.lock().unwrap().push(Received {
+            call,
+            headers,
+            body: String::from_utf8(body).unwrap(),
+        });
         let Some((status, body)) = self.answer.lock().unwrap().clone() else {
             return std::future::pending().await;
         };

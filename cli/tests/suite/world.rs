@@ -83,11 +83,15 @@ impl World {
         world
     }
 
-    /// Starts again on the same address and stores, with nothing in memory.
-    pub async fn restart(&mut self) {
+    pub async fn stop(&mut self) {
         if let Some(server) = self.server.take() {
             server.stop().await.unwrap();
         }
+    }
+
+    /// Starts again on the same address and stores, with nothing in memory.
+    pub async fn restart(&mut self) {
+        self.stop().await;
         let server = self.replica(&self.url["http://".len()..], self.clock.clone()).await;
         self.url.clone_from(&server.url);
         self.server = Some(server);

@@ -1,0 +1,2 @@
+caps:
+  - { scope: agent, per: total, limit: 0.10 USD }
