@@ -48,6 +48,15 @@ pub struct Compiled {
     action: EntityUid,
 }
 
+/// One spend, as it is put to each condition in turn.
+pub struct Trial<'a> {
+    spend: &'a Spend,
+    details: &'a Details,
+    arguments: Value,
+    /// By declared arguments. Making one takes longer than evaluating it.
+    requests: BTreeMap<&'a [String], Result<Request, String>>,
+}
+
 type Fields = BTreeMap<String, Field>;
 
 #[derive(Debug)]
@@ -104,13 +113,13 @@ impl Compiled {
             || text::find_tool(&self.condition.tools, &spend.tool).is_some()
     }
 
-    /// `arguments` are the spend's, parsed. The error says why the condition cannot be evaluated.
-    pub fn is_met(
+    /// What Cedar is asked, which is the same for all conditions that declare the same arguments.
+    fn request(
         &self,
         spend: &Spend,
         details: &Details,
         arguments: &Value,
-    ) -> Result<bool, String> {
+    ) -> Result<Request, String> {
         let sum = spend.amount.clone().unwrap_or_default();
         let millionths = money::amount(Some(&sum)).map_err(|refusal| refusal.message)?;
         let Spend { agent, team, tool, payee, destination, reference, .. } = spend;
@@ -129,18 +138,26 @@ impl Compiled {
         let context =
             Context::from_pairs(context.into_iter().map(|(name, value)| (name.into(), value)))
                 .map_err(|error| error.to_string())?;
-        let request = Request::new(
-            self.subject.clone(),
-            self.action.clone(),
-            self.subject.clone(),
-            context,
-            None,
-        );
-        let response = Authorizer::new().is_authorized(
-            &request.map_err(|error| error.to_string())?,
-            &self.policy,
-            &Entities::empty(),
-        );
+        Request::new(self.subject.clone(), self.action.clone(), self.subject.clone(), context, None)
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(spend: &'a Spend, details: &'a Details) -> Self {
+        let arguments = serde_json::from_str(&details.arguments).unwrap_or_default();
+        Self { spend, details, arguments, requests: BTreeMap::new() }
+    }
+
+    /// The error says why the condition cannot be evaluated.
+    pub fn meets(&mut self, compiled: &'a Compiled) -> Result<bool, String> {
+        let request = self
+            .requests
+            .entry(&compiled.condition.arguments)
+            .or_insert_with(|| compiled.request(self.spend, self.details, &self.arguments));
+        let request = request.as_ref().map_err(String::clone)?;
+        let response =
+            Authorizer::new().is_authorized(request, &compiled.policy, &Entities::empty());
         match response.diagnostics().errors().next() {
             Some(cedar_policy::AuthorizationError::PolicyEvaluationError(error)) => {
                 Err(format!("{}", error.inner()))

@@ -9,7 +9,7 @@ use outlay_api::{
 use super::{Denial, review};
 use crate::{
     Config, Tally,
-    policy::{Charge, Meter, Unit},
+    policy::{Charge, Meter, Unit, condition::Trial},
     text::{self, quoted},
 };
 
@@ -69,12 +69,10 @@ pub(super) fn conditions(
     spend: &Spend,
     details: &Details,
 ) -> Result<Result<Vec<Review>, Denial>> {
-    let (mut reviews, mut arguments) = (Vec::new(), None);
+    let (mut reviews, mut trial) = (Vec::new(), None);
     for compiled in config.policy.conditions()?.iter().filter(|compiled| compiled.covers(spend)) {
-        let arguments = arguments
-            .get_or_insert_with(|| serde_json::from_str(&details.arguments).unwrap_or_default());
         let (name, quorum) = (&compiled.condition.name, compiled.condition.quorum);
-        match compiled.is_met(spend, details, arguments) {
+        match trial.get_or_insert_with(|| Trial::new(spend, details)).meets(compiled) {
             Ok(false) => {}
             Ok(true) if quorum.is_some() => {
                 let (message, rule) =
