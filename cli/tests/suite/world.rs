@@ -43,6 +43,8 @@ pub struct World {
     pub gateway: GatewayOptions,
     pub ticket_keys: String,
     server: Option<Server>,
+    /// Kept across restarts, or another test could take the port.
+    listener: std::net::TcpListener,
     stores: Stores,
     root_key: RootKey,
     folder: TempDir,
@@ -69,7 +71,8 @@ impl World {
             (Clock::manual(micros("2028-01-10T12:00:00Z")), TempDir::new().unwrap());
         let mut world = Self {
             clock,
-            url: "http://127.0.0.1:0".into(),
+            url: String::new(),
+            listener: TcpListener::bind("127.0.0.1:0").await.unwrap().into_std().unwrap(),
             policy: PolicyOptions::default(),
             gateway: GatewayOptions::default(),
             ticket_keys: "root".into(),
@@ -92,13 +95,18 @@ impl World {
     /// Starts again on the same address and stores, with nothing in memory.
     pub async fn restart(&mut self) {
         self.stop().await;
-        let server = self.replica(&self.url["http://".len()..], self.clock.clone()).await;
+        let listener = TcpListener::from_std(self.listener.try_clone().unwrap()).unwrap();
+        let server = self.serve(listener, self.clock.clone()).await;
         self.url.clone_from(&server.url);
         self.server = Some(server);
     }
 
     /// Another server on the same stores.
     pub async fn replica(&self, address: &str, clock: Clock) -> Server {
+        self.serve(TcpListener::bind(address).await.unwrap(), clock).await
+    }
+
+    async fn serve(&self, listener: TcpListener, clock: Clock) -> Server {
         let (store, counters) = match &self.stores {
             Stores::At { database_url, redis_url } => (
                 Store::postgres(database_url).await.unwrap(),
@@ -109,10 +117,7 @@ impl World {
                 Counters::in_memory(),
             ),
         };
-        let (listener, keys) = (
-            TcpListener::bind(address).await.unwrap(),
-            Keys::new(&self.root_key).unwrap().with_ticket_keys(&self.ticket_keys).unwrap(),
-        );
+        let keys = Keys::new(&self.root_key).unwrap().with_ticket_keys(&self.ticket_keys).unwrap();
         Server::start(Settings {
             listener,
             policy: self.policy.clone(),
