@@ -6,6 +6,7 @@ mod link;
 mod router;
 pub mod serve;
 pub mod telemetry;
+pub mod web;
 
 pub use clock::Clock;
 pub use link::Link;

@@ -22,6 +22,7 @@ use outlay_rules::text;
 use outlay_runtime::{
     Clock,
     serve::{self, CancellationToken},
+    web::refuse,
 };
 use rail::Payer;
 use stripe::Stripe;
@@ -91,7 +92,7 @@ impl Executor {
             let request = web::receive(request).await?;
             self.tasks.spawn(Arc::clone(&self).route(request)).await.map_err(Refusal::internal)?
         };
-        answering.await.unwrap_or_else(|refusal| web::refuse(&refusal))
+        answering.await.unwrap_or_else(|refusal| refuse(None, &refusal))
     }
 
     async fn route(self: Arc<Self>, request: Incoming) -> Result<Reply> {

@@ -1,25 +1,18 @@
 //! Reading requests and writing replies.
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
-use outlay_api::{Reason, Refusal, Result, json};
+use http::{HeaderValue, Request, Response, StatusCode};
+use outlay_api::{Reason, Refusal, Result};
 use outlay_client::Client;
-use outlay_runtime::serve;
+use outlay_runtime::{serve, web};
 use tonic::body::Body;
-
-const REQUEST_BYTES_MAX: usize = 1024 * 1024;
 
 pub type Incoming = Request<Bytes>;
 pub type Reply = Response<Body>;
 
 pub async fn receive(request: Request<Body>) -> Result<Incoming> {
     let (head, body) = request.into_parts();
-    let body = Limited::new(body, REQUEST_BYTES_MAX).collect().await;
-    let body = body.map_err(|error| {
-        Refusal::invalid("body", format!("{error}; send all of it, and at most 1 MiB"))
-    })?;
-    Ok(Request::from_parts(head, body.to_bytes()))
+    Ok(Request::from_parts(head, web::read_body(body).await?))
 }
 
 /// Empty if it is missing.
@@ -44,17 +37,7 @@ pub fn as_caller(client: &Client, request: &Incoming) -> Result<Client> {
 }
 
 pub fn reply(status: StatusCode, body: impl Into<Bytes>) -> Reply {
-    let mut reply = Response::new(Body::new(http_body_util::Full::new(body.into())));
-    *reply.status_mut() = status;
-    let headers = [
-        (header::CONTENT_TYPE, "application/json"),
-        (header::CACHE_CONTROL, "no-store"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    reply
-        .headers_mut()
-        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    reply
+    web::respond(status, web::JSON, Body::new(http_body_util::Full::new(body.into())))
 }
 
 pub fn with_header(mut reply: Reply, name: &'static str, value: impl AsRef<[u8]>) -> Reply {
@@ -62,8 +45,4 @@ pub fn with_header(mut reply: Reply, name: &'static str, value: impl AsRef<[u8]>
         reply.headers_mut().insert(name, value);
     }
     reply
-}
-
-pub fn refuse(refusal: &Refusal) -> Reply {
-    reply(json::status(refusal).1, json::write_refusal(refusal).to_string())
 }

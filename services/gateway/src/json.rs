@@ -5,18 +5,15 @@ use std::convert::Infallible;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use http::{
-    HeaderValue, Request, Response, StatusCode,
-    header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
-};
+use http::{Request, Response, StatusCode, header::CONTENT_TYPE};
 use http_body::Frame;
-use http_body_util::{BodyExt, Limited, StreamBody};
+use http_body_util::StreamBody;
 use outlay_api::{Reason, Refusal, Result, json};
+use outlay_runtime::web::{JSON, read_body, refuse, respond};
 use tonic::body::Body;
 
-use crate::{Call, REQUEST_BYTES_MAX};
+use crate::Call;
 
-const JSON: &str = "application/json";
 /// The same for every id, real or not: a link is no credential, and fetching it changes nothing.
 const CARD_PAGE: &str = "A payment may be waiting for your approval in Outlay.\n\n\
     To see it, run `outlay approval list`. Then run `outlay approval approve ID` or \
@@ -50,11 +47,7 @@ pub async fn handle(call: Option<Call>, request: Request<Body>) -> Response<Body
 
 async fn answer(call: Call, body: Body) -> Result<Response<Body>> {
     let method = call.method;
-    let body = Limited::new(body, REQUEST_BYTES_MAX).collect().await;
-    let body = body.map_err(|error| {
-        Refusal::invalid("body", format!("{error}; send all of it, and at most 1 MiB"))
-    })?;
-    let request = json::read_request(&method, &body.to_bytes())?.into();
+    let request = json::read_request(&method, &read_body(body).await?)?.into();
     if !method.is_stream {
         return Ok(respond(
             StatusCode::OK,
@@ -68,23 +61,4 @@ async fn answer(call: Call, body: Body) -> Result<Response<Body>> {
         Ok::<_, Infallible>(Frame::data(Bytes::from(line + "\n")))
     });
     Ok(respond(StatusCode::OK, "application/x-ndjson", Body::new(StreamBody::new(lines))))
-}
-
-fn refuse(status: Option<StatusCode>, refusal: &Refusal) -> Response<Body> {
-    let status = status.unwrap_or(json::status(refusal).1);
-    respond(status, JSON, Body::new(json::write_refusal(refusal).to_string()))
-}
-
-fn respond(status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    let headers = [
-        (CONTENT_TYPE, content_type),
-        (CACHE_CONTROL, "no-store"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    response
-        .headers_mut()
-        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
 }

@@ -18,12 +18,11 @@ use outlay_keys::Keys;
 use outlay_runtime::{
     Clock, Link,
     serve::{self, CancellationToken},
+    web::REQUEST_BYTES_MAX,
 };
 use tokio::{net::TcpListener, sync::Semaphore};
 use tonic::body::Body;
 
-/// Holds the largest policy file or spend with room to spare.
-const REQUEST_BYTES_MAX: usize = 1024 * 1024;
 /// Each open stream reads its spend once a second, and keeps a call open behind the gateway.
 const STREAMS_MAX: usize = 2048;
 
