@@ -1,0 +1,1 @@
+"""A direct-mail SaaS whose assistants spend through Outlay."""
