@@ -50,7 +50,7 @@ class CallError(OutlayError):
 
 
 class Refused(CallError):
-    """Outlay refused the call, which did nothing."""
+    """Outlay refused the call. That try did nothing, though an earlier one may have."""
 
 
 class Unavailable(CallError):
