@@ -33,11 +33,11 @@ export class AgentClient extends BudgetClient {
     return toSpend(await this.channel.unary(spends.requestSpend, encode(request), options));
   }
 
-  /** Says what `request` would, and records nothing. */
+  /** Says what `request` would, and records nothing, so it raises no card. */
   async dryRun<A>(
     request: Omit<SpendRequest<A>, "idempotencyKey">,
     options?: CallOptions,
-  ): Promise<Spend<A>> {
+  ): Promise<Omit<Spend<A>, "card">> {
     const dry = { ...encode(request), dryRun: true };
     return toSpend(await this.channel.unary(spends.requestSpend, dry, options));
   }

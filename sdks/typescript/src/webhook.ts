@@ -15,8 +15,12 @@ export interface WebhookEvent {
     workspaceId: string;
     /** The ledger entry that raised it, if one did. */
     sequence: bigint | undefined;
-    spend: Spend | undefined;
-    checkpoint: proto.Checkpoint | undefined;
+    /** The spend as that entry has it. A client's `get` gives the rest. */
+    spend: Omit<Spend, "card" | "arguments" | "preview" | "memo" | "note"> | undefined;
+    /** Where a person decides a pending spend. */
+    cardUrl?: string;
+    /** A signed checkpoint of the ledger, as text. */
+    checkpoint?: string;
     [other: string]: unknown;
   };
 }
@@ -24,7 +28,7 @@ export interface WebhookEvent {
 interface Payload {
   type: string;
   timestamp: string;
-  data: { workspaceId: string; sequence?: string; spend?: JsonObject; checkpoint?: JsonObject };
+  data: { workspaceId: string; sequence?: string; spend?: JsonObject; checkpoint?: string };
 }
 
 /** A newer server may send more. */
@@ -49,7 +53,6 @@ export function verifyWebhook(
       ...data,
       sequence: data.sequence === undefined ? undefined : BigInt(data.sequence),
       spend: data.spend && toSpend(fromJson(proto.SpendSchema, data.spend, LENIENT)),
-      checkpoint: data.checkpoint && fromJson(proto.CheckpointSchema, data.checkpoint, LENIENT),
     },
   };
 }

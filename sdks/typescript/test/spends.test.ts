@@ -123,3 +123,22 @@ test("a wait ends at its deadline, at its signal, or with the decision", async (
   const [{ state, note }] = await Promise.all([agent.wait(id), owner.decline(id, "Too much")]);
   assert.deepEqual([state, note], ["DECLINED", "Too much"]);
 });
+
+test("a pending spend has its card however it is read, as its type says", async () => {
+  const { agent, owner } = await server.createWorkspace();
+  const asked = await agent.request(spendOf("30"));
+  const [batched] = await agent.requestMany([spendOf("31", "pay", "batched")]);
+  assert.ok(!(batched instanceof Error));
+  const readings = {
+    asked,
+    batched,
+    got: await agent.get(asked.id),
+    listed: await nextCard(owner),
+    watched: await agent.wait(asked.id, { timeoutMs: 500 }),
+  };
+  const lacking = Object.entries(readings).filter(([, spend]) => !spend.card?.url);
+  assert.deepEqual(
+    lacking.map(([name]) => name),
+    [],
+  );
+});

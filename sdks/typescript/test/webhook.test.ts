@@ -27,15 +27,15 @@ test("a real delivery verifies, and an altered one does not", async (t) => {
   assert.ok(data.sequence && data.sequence > 0n);
   assert.ok(data.spend?.state === "PENDING");
   assert.deepEqual([data.spend.id, data.spend.amount], [spend.id, spend.amount]);
-  assert.equal(data.spend.card.url, spend.card?.url);
+  assert.equal(data.cardUrl, spend.card?.url);
   const altered = body.toString().replace("30.25", "30.26");
   assert.throws(() => verifyWebhook(secret, altered, request.headers), WebhookVerificationError);
 });
 
 test("fetch's headers work, and an old or unsigned delivery is refused", () => {
   const secret = `whsec_${Buffer.alloc(32, 1).toString("base64")}`;
-  const data = { workspaceId: "ws_1", checkpoint: { size: "7", addedLater: true } };
-  const body = JSON.stringify({ type: "checkpoint", timestamp: new Date(), data });
+  const data = { workspaceId: "ws_1", checkpoint: "A note", spend: { addedLater: true } };
+  const body = JSON.stringify({ type: "ledger.checkpoint", timestamp: new Date(), data });
   const signedAt = (time: Date) =>
     new Headers({
       "Webhook-Id": "msg_1",
@@ -43,7 +43,7 @@ test("fetch's headers work, and an old or unsigned delivery is refused", () => {
       "Webhook-Signature": new Webhook(secret).sign("msg_1", time, body),
     });
   const event = verifyWebhook(secret, body, signedAt(new Date()));
-  assert.deepEqual([event.id, event.data.checkpoint?.size], ["msg_1", 7n]);
+  assert.deepEqual([event.id, event.data.checkpoint], ["msg_1", "A note"]);
   for (const headers of [signedAt(new Date(Date.now() - 600_000)), {}]) {
     assert.throws(() => verifyWebhook(secret, body, headers), WebhookVerificationError);
   }
