@@ -13,7 +13,7 @@ CREATE TABLE entries (
     reference BYTEA, -- a hash of the workspace, the payee and the spend's reference, if it has one
     attempt   BYTEA, -- at a redemption, the hash of the attempt's id
     entry     BYTEA NOT NULL, -- an encoded outlay.v1.Entry
-    details   BYTEA NOT NULL, -- an encoded outlay.v1.Details, or empty
+    details   BYTEA NOT NULL, -- an encoded outlay.v1.Details; empty if it has none, or they were erased
     ticket    BYTEA,          -- a MAC over a step that can still be paid; it never leaves the server
     PRIMARY KEY (workspace, sequence)
 );
@@ -36,7 +36,7 @@ CREATE TABLE heads (
     policy_version BIGINT NOT NULL, -- the last change of policy
     allowance      BIGINT NOT NULL, -- the last change of plan or credit
     due            BIGINT NOT NULL, -- no open spend expires before this
-    hash           BYTEA NOT NULL,  -- chains every entry so far
+    hash           BYTEA NOT NULL,  -- the last entry's leaf hash
     previous_hash  BYTEA NOT NULL   -- the hash before the last append
 );
 
@@ -45,3 +45,31 @@ CREATE TABLE snapshots (
     workspace BIGINT PRIMARY KEY,
     snapshot  BYTEA NOT NULL -- an encoded outlay.internal.v1.Snapshot
 );
+
+-- Derived, and written behind a segment at a time: the query index, totals and the Merkle tree.
+-- Deleting all of a workspace's rows loses nothing.
+CREATE TABLE indexes (
+    workspace BIGINT NOT NULL,
+    name      BYTEA NOT NULL,  -- a term, a height in the tree, or a part of a segment
+    position  BIGINT NOT NULL, -- a segment's last sequence, or a node's place at its height
+    data      BYTEA NOT NULL,
+    PRIMARY KEY (workspace, name, position)
+);
+
+-- How far the notifier has followed each workspace that has had a webhook.
+CREATE TABLE outboxes (
+    workspace BIGINT PRIMARY KEY,
+    reached   BIGINT NOT NULL
+);
+
+CREATE TABLE deliveries (
+    workspace BIGINT NOT NULL,
+    webhook   BYTEA NOT NULL,
+    id        BYTEA NOT NULL,
+    due       BIGINT,         -- when it is next to be sent, if it is waiting
+    delivery  BYTEA NOT NULL, -- an encoded outlay.v1.Delivery
+    PRIMARY KEY (workspace, webhook, id)
+);
+
+CREATE INDEX deliveries_by_due ON deliveries (workspace, due) WHERE due IS NOT NULL;
+CREATE INDEX deliveries_by_webhook ON deliveries (workspace, webhook, due, id) WHERE due IS NOT NULL;

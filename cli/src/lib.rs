@@ -20,7 +20,7 @@ Environment:
   OUTLAY_TOKEN      The caller: a member's token, or an operator or executor key
   OUTLAY_AGENT_KEY  An agent's key: the only credential that `spend request` reads
   OUTLAY_WORKSPACE  The workspace's id, for a token from an outside issuer
-  OUTLAY_ROOT_KEY, OUTLAY_TICKET_KEYS  A server's secrets: 64 hex digits each
+  OUTLAY_ROOT_KEY, OUTLAY_TICKET_KEYS, OUTLAY_CHECKPOINT_KEYS  A server's secrets
 
 Exit codes: 0 done or authorized, 1 refused or failed, 2 usage, 3 spend denied, 4 spend pending";
 

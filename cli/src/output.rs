@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use outlay_api::{Refusal, time};
+use outlay_api::{Refusal, time, visible};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -15,13 +15,13 @@ pub struct Output {
 impl Output {
     /// One line on stdout. A line break in `text` is shown, not obeyed.
     pub fn line(self, text: &str) -> io::Result<()> {
-        writeln!(io::stdout(), "{}", visible(text))
+        writeln!(io::stdout(), "{}", visible::text(text))
     }
 
     /// JSON, or else these lines.
     pub fn either(self, json: &Value, lines: &[String]) -> io::Result<()> {
         if self.json {
-            return writeln!(io::stdout(), "{json}");
+            return writeln!(io::stdout(), "{}", visible::json(&json.to_string()));
         }
         lines.iter().try_for_each(|line| self.line(line))
     }
@@ -29,13 +29,17 @@ impl Output {
     /// A file that a user wrote, whole, so that it can be saved and applied again.
     pub fn file(self, text: &str) -> io::Result<()> {
         let is_layout = |letter| matches!(letter, '\n' | '\r' | '\t' | '\u{feff}');
-        write!(io::stdout(), "{}", escape(text, |letter| letter.is_control() && !is_layout(letter)))
+        write!(
+            io::stdout(),
+            "{}",
+            visible::escape(text, |letter| letter.is_control() && !is_layout(letter))
+        )
     }
 
     /// Rows under a header, in aligned columns.
     pub fn table(self, header: &[&str], rows: Vec<Vec<String>>) -> io::Result<()> {
         let header = header.iter().map(|&title| title.into()).collect();
-        let visible_row = |row: Vec<String>| row.iter().map(|cell| visible(cell)).collect();
+        let visible_row = |row: Vec<String>| row.iter().map(|cell| visible::text(cell)).collect();
         let rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).map(visible_row).collect();
         let width = |column| {
             rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.width()).max()
@@ -54,7 +58,7 @@ impl Output {
 
     /// Progress and hints, on stderr.
     pub fn note(self, text: &str) {
-        drop(writeln!(io::stderr(), "{}", visible(text)));
+        drop(writeln!(io::stderr(), "{}", visible::text(text)));
     }
 
     pub fn error(self, text: &str, refusal: Option<&Refusal>) {
@@ -63,7 +67,7 @@ impl Output {
             Some(refusal) => outlay_api::json::write_refusal(refusal),
             None => json!({ "code": "unknown", "reason": "COMMAND_FAILED", "message": text }),
         };
-        drop(writeln!(io::stderr(), "{error}"));
+        drop(writeln!(io::stderr(), "{}", visible::json(&error.to_string())));
     }
 }
 
@@ -72,33 +76,4 @@ pub fn instant(time: Option<prost_types::Timestamp>) -> String {
     let second =
         time.and_then(|time| Timestamp::from_second(time::micros(time) / time::SECOND).ok());
     second.map(|time| time.to_string()).unwrap_or_default()
-}
-
-/// Spells out control, direction and other invisible characters.
-fn visible(text: &str) -> String {
-    // After a letter, `escape_debug` leaves accents alone and escapes only what cannot be seen.
-    let is_hidden =
-        |letter: char| !letter.is_ascii() && format!("a{letter}").escape_debug().count() > 2;
-    escape(text, |letter| letter.is_control() || is_hidden(letter))
-}
-
-fn escape(text: &str, must: impl Fn(char) -> bool) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if must(letter) { shown.extend(letter.escape_default()) } else { shown.push(letter) }
-    }
-    shown
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn hidden_characters_are_spelt_out_and_real_text_is_kept() {
-        assert_eq!(
-            super::visible("a\x1b[2J\nb\u{202e}c\u{200b}\u{9b}"),
-            r"a\u{1b}[2J\nb\u{202e}c\u{200b}\u{9b}"
-        );
-        let real = "Café \"Ñandú\" 東京 नमस्ते C:\\x";
-        assert_eq!(super::visible(real), real);
-    }
 }

@@ -49,17 +49,22 @@ macro_rules! paged {
 
 paged! {
     ListAgentsRequest => agents: Agent,
+    ListDeliveriesRequest => deliveries: Delivery,
     ListEntriesRequest => records: Record,
     ListExecutorsRequest => executors: Executor,
     ListGrantsRequest => grants: Grant,
     ListIncidentsRequest => incidents: Incident,
     ListMembersRequest => members: Member,
     ListPayeesRequest => payees: Payee,
+    ListPaymentsRequest => payments: Payment,
     ListPlansRequest => plans: Plan,
     ListPolicyVersionsRequest => versions: PolicyVersion,
     ListResolversRequest => resolvers: Resolver,
     ListSpendsRequest => spends: Spend,
+    ListTotalsRequest => totals: Total,
     ListUsageRequest => usage: Usage,
+    ListWebhooksRequest => webhooks: Webhook,
+    ListWorkspacesRequest => workspaces: WorkspaceListing,
 }
 
 impl Session {
@@ -73,6 +78,11 @@ impl Session {
             token: variable("OUTLAY_TOKEN"),
             agent_key: variable("OUTLAY_AGENT_KEY"),
         }
+    }
+
+    /// For what has no other form.
+    pub fn as_json(&self) -> Self {
+        Self { output: Output { json: true }, ..self.clone() }
     }
 
     pub fn client_with(&self, credential: &str) -> Result<Client> {

@@ -8,7 +8,7 @@ const PROTO_ROOT: &str = "../../proto";
 const LINK_SERVICE: &str = "outlay.internal.v1.LinkService";
 
 /// Messages that hold a key, token or invite, and so must not be printed by `Debug`.
-const SECRET_MESSAGES: [&str; 7] = [
+const SECRET_MESSAGES: [&str; 8] = [
     "AddMemberResponse",
     "AgentKey",
     "CreateWorkspaceResponse",
@@ -16,6 +16,7 @@ const SECRET_MESSAGES: [&str; 7] = [
     "ImportReport",
     "ResolverSecret",
     "Session",
+    "WebhookSecret",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -34,7 +35,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     tonic_prost_build::configure()
         .bytes(".")
+        .boxed(".outlay.v1.Refusal.cap")
         .skip_debug(SECRET_MESSAGES.map(|name| format!(".outlay.v1.{name}")))
+        .skip_debug([".outlay.internal.v1.Identity"])
         .include_file("packages.rs")
         .emit_rerun_if_changed(false)
         .compile_fds(files)?;

@@ -1,4 +1,4 @@
-//! Workspaces, members and signing in.
+//! Members and signing in.
 
 use anyhow::Result;
 use jiff::SignedDuration;
@@ -20,26 +20,19 @@ pub struct Login {
 #[derive(clap::Args)]
 pub struct Token {
     /// The member
-    #[arg(required_unless_present = "agent")]
+    #[arg(required_unless_present_any = ["agent", "executor"])]
     email: Option<String>,
     /// An agent, in place of a member
     #[arg(long, value_name = "NAME", conflicts_with = "email")]
     agent: Option<String>,
+    /// An executor, in place of a member
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["email", "agent"])]
+    executor: Option<String>,
     #[command(flatten)]
     workspace: super::plans::Workspace,
     /// How long it lasts, up to 1d
     #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
     lifetime: SignedDuration,
-}
-
-#[derive(clap::Subcommand)]
-pub enum WorkspaceCommand {
-    /// Create a workspace and invite its owner
-    Create {
-        name: String,
-        #[arg(long, value_name = "EMAIL")]
-        owner: String,
-    },
 }
 
 #[derive(clap::Subcommand)]
@@ -94,18 +87,10 @@ impl Token {
             email: self.email.unwrap_or_default(),
             agent: self.agent.unwrap_or_default(),
             lifetime_seconds: self.lifetime.as_secs().try_into().unwrap_or(i32::MAX),
+            executor: self.executor.unwrap_or_default(),
+            ..Default::default()
         };
         session.run(request, token_lines).await
-    }
-}
-
-impl WorkspaceCommand {
-    pub async fn run(self, session: &session::Session) -> Result<()> {
-        let Self::Create { name, owner } = self;
-        let lines = |created: &CreateWorkspaceResponse| {
-            invite_lines(format!("Created workspace {}.", created.id), &created.invite)
-        };
-        session.run(CreateWorkspaceRequest { name, owner }, lines).await
     }
 }
 
@@ -176,7 +161,7 @@ impl Command {
     }
 }
 
-fn invite_lines(heading: String, invite: &str) -> Vec<String> {
+pub fn invite_lines(heading: String, invite: &str) -> Vec<String> {
     let heading = format!("{heading} Pass this on; it works once, within 7 days:");
     vec![heading, String::new(), format!("  outlay login {invite}")]
 }
@@ -190,9 +175,9 @@ fn limits(member: &Member) -> String {
 }
 
 fn token_lines(session: &Session) -> Vec<String> {
-    let Session { email, agent, token, .. } = session;
+    let Session { email, agent, executor, token, .. } = session;
     let heading = format!(
-        "This token signs in {email}{agent} until {}. It is not saved:",
+        "This token signs in {email}{agent}{executor} until {}. It is not saved:",
         instant(session.expire_time)
     );
     shown_once(heading, if agent.is_empty() { "OUTLAY_TOKEN" } else { "OUTLAY_AGENT_KEY" }, token)

@@ -17,6 +17,8 @@ mod request;
 mod resolvers;
 mod spends;
 mod usage;
+mod webhooks;
+mod workspaces;
 
 use std::process::ExitCode;
 
@@ -46,9 +48,9 @@ pub enum Command {
     Unfreeze,
     /// Show every cap: used, held, left and next reset
     Usage(usage::Usage),
-    /// Read who allowed what
+    /// Read, export and verify who allowed what
     #[command(subcommand)]
-    Ledger(ledger::Command),
+    Ledger(Box<ledger::Command>),
     /// Apply, show and rehearse the caps and review rules
     #[command(subcommand)]
     Policy(policy::Command),
@@ -67,18 +69,21 @@ pub enum Command {
     /// Manage the endpoints that resolve tools' previews
     #[command(subcommand)]
     Resolver(resolvers::Command),
+    /// Send events to your own endpoints, Slack or ntfy
+    #[command(subcommand)]
+    Webhook(webhooks::Command),
     /// Manage people and their roles
     #[command(subcommand)]
     Member(members::Command),
-    /// Create tenants (operator)
+    /// Create, list and suspend tenants (operator)
     #[command(subcommand)]
-    Workspace(members::WorkspaceCommand),
+    Workspace(workspaces::Command),
     /// Manage caps that workspaces cannot lift (operator)
     #[command(subcommand)]
     Plan(plans::Command),
     /// Add to a workspace's prepaid balance (operator)
     Credit(plans::AddCredit),
-    /// Make a short-lived token for a member or an agent (operator)
+    /// Make a short-lived token for a member, agent or executor (operator)
     Token(members::Token),
 }
 
@@ -109,6 +114,7 @@ impl Command {
             Self::Agent(command) => command.run(session).await,
             Self::Executor(command) => command.run(session).await,
             Self::Payee(command) => command.run(session).await,
+            Self::Webhook(command) => command.run(session).await,
             Self::Member(command) => command.run(session).await,
             Self::Workspace(command) => command.run(session).await,
             Self::Incident(command) => command.run(session).await,

@@ -7,7 +7,10 @@ use anyhow::{Context, Result, ensure};
 use outlay_api::{
     State,
     time::Micros,
-    v1::{ListEntriesRequest, Record, ShadowPolicyRequest, get_policy_request::Which},
+    v1::{
+        EntryFilter, ListEntriesRequest, Record, ShadowPolicyRequest, entry_filter::Kind,
+        get_policy_request::Which,
+    },
     word,
 };
 use outlay_rules::rehearsal::{Backtest, Difference, Period, Scenarios};
@@ -124,12 +127,15 @@ fn test(output: Output, files: &[PathBuf]) -> Result<()> {
 async fn backtest(session: &Session, draft: &str, period: Period) -> Result<()> {
     let open =
         |record: Record| (record.entry.unwrap_or_default(), record.details.unwrap_or_default());
+    let entries = |filter| ListEntriesRequest { filter: Some(filter), ..Default::default() };
     let mut changes = Vec::new();
     let take = |record| {
         changes.push(open(record));
         Ok(())
     };
-    session.visit(ListEntriesRequest { changes_only: true, ..Default::default() }, take).await?;
+    session
+        .visit(entries(EntryFilter { only: Kind::Changes.into(), ..Default::default() }), take)
+        .await?;
 
     let until_time =
         Some(period.time.end).filter(|&end| end != Micros::MAX).map(outlay_api::time::timestamp);
@@ -140,7 +146,7 @@ async fn backtest(session: &Session, draft: &str, period: Period) -> Result<()> 
             .replay(entry, details)?
             .map_or(Ok(()), |difference| show(session.output, difference))
     };
-    session.visit(ListEntriesRequest { until_time, ..Default::default() }, replay).await?;
+    session.visit(entries(EntryFilter { until_time, ..Default::default() }), replay).await?;
 
     let summary = backtest.summary();
     let (mut changed, mut lines, mut changes) = (0, Vec::new(), Vec::new());

@@ -10,7 +10,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 pub use data::DataFolder;
-pub use options::{GatewayOptions, PolicyOptions};
+pub use options::{EgressOptions, GatewayOptions, PolicyOptions};
 use outlay_runtime::serve::CancellationToken;
 pub use serve::Role;
 use tokio::{
@@ -24,7 +24,8 @@ pub const GATEWAY_URL: &str = "http://127.0.0.1:7420";
 #[derive(clap::Args)]
 pub struct Listen {
     /// The address to listen on; port 0 picks a free one [default: 127.0.0.1, and 7420 for the
-    /// gateway, 7421 for policy, 7422 for approval, 7423 for the ledger, 7424 for the executor]
+    /// gateway, 7421 for policy, 7422 for approval, 7423 for the ledger, 7424 for the executor, 7425
+    /// for the notifier]
     #[arg(long, env = "OUTLAY_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
     /// Listen beyond loopback. Traffic is not encrypted: put TLS in front, or keep the network private

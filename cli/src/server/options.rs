@@ -9,6 +9,7 @@ use outlay_keys::{Keys, RootKey};
 use outlay_policy::Links;
 
 const TICKET_KEYS_VARIABLE: &str = "OUTLAY_TICKET_KEYS";
+const CHECKPOINT_KEYS_VARIABLE: &str = "OUTLAY_CHECKPOINT_KEYS";
 
 #[derive(clap::Args, Clone, Default)]
 pub struct PolicyOptions {
@@ -21,7 +22,13 @@ pub struct PolicyOptions {
     /// Your own page for the queue, with {workspace} to fill in [default: PUBLIC_URL/confirm]
     #[arg(long, env = "OUTLAY_QUEUE_URL", value_name = "URL", value_parser = link)]
     pub queue_url: Option<String>,
-    /// Internal networks that any workspace's resolvers may be in, such as 127.0.0.1/32
+    #[command(flatten)]
+    pub egress: EgressOptions,
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub struct EgressOptions {
+    /// Internal networks that any workspace's resolvers and webhooks may be in, such as 127.0.0.1/32
     #[arg(long, env = "OUTLAY_ALLOW_EGRESS", value_name = "CIDR", value_parser = network, value_delimiter = ',')]
     pub allow_egress: Vec<IpNet>,
 }
@@ -46,7 +53,13 @@ impl PolicyOptions {
             self.public_url.as_deref().unwrap_or(gateway_url).trim_end_matches('/')
         );
         let card = self.card_url.unwrap_or_else(|| format!("{queue}/{{id}}"));
-        (Links { card, queue: self.queue_url.unwrap_or(queue) }, Egress::new(self.allow_egress))
+        (Links { card, queue: self.queue_url.unwrap_or(queue) }, self.egress.build())
+    }
+}
+
+impl EgressOptions {
+    pub fn build(&self) -> Egress {
+        Egress::new(self.allow_egress.clone())
     }
 }
 
@@ -57,10 +70,13 @@ impl GatewayOptions {
     }
 }
 
-/// The keys that derive from the root, with the ticket keys of the environment.
+/// The keys that derive from the root, with the ticket and checkpoint keys of the environment.
 pub fn keys(root: &RootKey) -> Result<Keys> {
-    let list = env::var(TICKET_KEYS_VARIABLE).unwrap_or_else(|_| "root".into());
-    Keys::new(root)?.with_ticket_keys(&list).context(TICKET_KEYS_VARIABLE)
+    let list = |variable| env::var(variable).unwrap_or_else(|_| "root".into());
+    let keys = Keys::new(root)?
+        .with_ticket_keys(&list(TICKET_KEYS_VARIABLE))
+        .context(TICKET_KEYS_VARIABLE)?;
+    keys.with_checkpoint_keys(&list(CHECKPOINT_KEYS_VARIABLE)).context(CHECKPOINT_KEYS_VARIABLE)
 }
 
 fn link(text: &str) -> Result<String> {

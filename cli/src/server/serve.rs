@@ -6,11 +6,11 @@ use anyhow::Result;
 use outlay_counters::Counters;
 use outlay_keys::Keys;
 use outlay_ledger::Store;
-use outlay_runtime::{Clock, Link, serve, telemetry::Telemetry};
+use outlay_runtime::{Clock, Link, Router, serve, telemetry::Telemetry};
 use serde_json::json;
 
 use super::{
-    GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, data::shared_root_key,
+    EgressOptions, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, data::shared_root_key,
     executor::ServeExecutor, options,
 };
 use crate::output::Output;
@@ -53,15 +53,8 @@ pub enum Core {
         listen: Listen,
         #[command(flatten)]
         redis: RedisUrl,
-        /// The ledger service's replicas, with commas between
-        #[arg(
-            long,
-            env = "OUTLAY_LEDGER_URL",
-            value_name = "URL",
-            value_delimiter = ',',
-            default_value = "http://127.0.0.1:7423"
-        )]
-        ledger_url: Vec<String>,
+        #[command(flatten)]
+        ledger: LedgerUrls,
         #[command(flatten)]
         options: PolicyOptions,
     },
@@ -82,6 +75,17 @@ pub enum Core {
         #[arg(long, env = "OUTLAY_DATABASE_URL", hide_env_values = true, value_name = "URL")]
         database_url: String,
     },
+    /// Delivers webhooks and pings
+    Notifier {
+        #[command(flatten)]
+        listen: Listen,
+        #[command(flatten)]
+        ledger: LedgerUrls,
+        #[command(flatten)]
+        policy: PolicyUrls,
+        #[command(flatten)]
+        egress: EgressOptions,
+    },
 }
 
 #[derive(clap::Args)]
@@ -95,6 +99,19 @@ pub struct PolicyUrls {
         default_value = "http://127.0.0.1:7421"
     )]
     policy_url: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct LedgerUrls {
+    /// The ledger service's replicas, with commas between
+    #[arg(
+        long,
+        env = "OUTLAY_LEDGER_URL",
+        value_name = "URL",
+        value_delimiter = ',',
+        default_value = "http://127.0.0.1:7423"
+    )]
+    ledger_url: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -120,6 +137,7 @@ impl Core {
             Self::Policy { listen, .. } => ("policy", 7421, listen),
             Self::Approval { listen, .. } => ("approval", 7422, listen),
             Self::Ledger { listen, .. } => ("ledger", 7423, listen),
+            Self::Notifier { listen, .. } => ("notifier", 7425, listen),
         };
         let (telemetry, stop) =
             (Telemetry::start(&format!("outlay-{name}"))?, super::stop_signal()?);
@@ -148,9 +166,9 @@ impl Core {
                 telemetry.stop().await;
                 return Ok(());
             }
-            Self::Policy { redis, ledger_url, options, .. } => {
+            Self::Policy { redis, ledger, options, .. } => {
                 let (links, egress) = options.into_parts(GATEWAY_URL);
-                let ledger = Link::remote("its ledger service", &ledger_url, &keys)?;
+                let ledger = ledger.link(&keys)?;
                 let (counters, keys) = (redis.connect().await?, Arc::clone(&keys));
                 outlay_policy::service(
                     outlay_policy::Parts { ledger, counters, keys, clock, links, egress },
@@ -162,8 +180,19 @@ impl Core {
                     (policy.link(&keys)?, redis.connect().await?, Arc::clone(&keys));
                 outlay_approval::service(outlay_approval::Parts { policy, counters, keys, clock })
             }
-            Self::Ledger { database_url, .. } => {
-                outlay_ledger::service(Store::postgres(&database_url).await?, clock)
+            Self::Ledger { database_url, .. } => outlay_ledger::service(
+                Store::postgres(&database_url).await?,
+                Arc::clone(&keys),
+                clock,
+            ),
+            Self::Notifier { ledger, policy, egress, .. } => {
+                let (ledger, policy, keys) =
+                    (ledger.link(&keys)?, policy.link(&keys)?, Arc::clone(&keys));
+                let parts =
+                    outlay_notifier::Parts { ledger, policy, keys, clock, egress: egress.build() };
+                tokio::spawn(stop.clone().run_until_cancelled_owned(outlay_notifier::run(parts)));
+                // No one calls it, so its port has only health.
+                Arc::new(Router::new("notifier", Arc::new(())))
             }
         };
         announce()?;
@@ -182,5 +211,11 @@ impl PolicyUrls {
 impl RedisUrl {
     async fn connect(&self) -> Result<Arc<Counters>> {
         Counters::connect(&self.redis_url).await.map(Arc::new)
+    }
+}
+
+impl LedgerUrls {
+    fn link(&self, keys: &Keys) -> Result<Link> {
+        Link::remote("its ledger service", &self.ledger_url, keys)
     }
 }

@@ -126,10 +126,12 @@ impl Server {
     ) -> Result<Self> {
         let (url, stop) = (super::url_of(&listener)?, CancellationToken::new());
         let (keys, counters) = (Arc::new(keys), Arc::new(counters));
+        let notifier_egress = policy.egress.build();
         let ((links, egress), issuer) = (policy.into_parts(&url), gateway.into_issuer()?);
-        let ledger = Link::local(outlay_ledger::service(store.clone(), clock.clone()));
+        let ledger =
+            Link::local(outlay_ledger::service(store.clone(), Arc::clone(&keys), clock.clone()));
         let policy = outlay_policy::Parts {
-            ledger,
+            ledger: ledger.clone(),
             counters: Arc::clone(&counters),
             keys: Arc::clone(&keys),
             clock: clock.clone(),
@@ -137,6 +139,14 @@ impl Server {
             egress,
         };
         let policy = Link::local(outlay_policy::service(policy, stop.clone()));
+        let notifier = outlay_notifier::Parts {
+            ledger,
+            policy: policy.clone(),
+            keys: Arc::clone(&keys),
+            clock: clock.clone(),
+            egress: notifier_egress,
+        };
+        tokio::spawn(stop.clone().run_until_cancelled_owned(outlay_notifier::run(notifier)));
         let approval = outlay_approval::Parts {
             policy: policy.clone(),
             counters,

@@ -157,12 +157,12 @@ async fn what_is_anothers_looks_like_what_does_not_exist(world: &mut World) {
     for caller in [&ours.owner, &ours.agent, &neighbour] {
         assert_eq!(caller.refused(GetSpendRequest { id: held.id.clone() }).await, Reason::NotFound);
         assert_eq!(caller.refused(cancel(&held)).await, Reason::NotFound);
+        assert_eq!(caller.ok(ListSpendsRequest::default()).await.spends, []);
+    }
+    for name in ["wren", "nobody"] {
         assert_eq!(
-            caller
-                .ok(ListSpendsRequest { agent: "wren".into(), ..Default::default() })
-                .await
-                .spends,
-            []
+            neighbour.refused(ListSpendsRequest { agent: name.into(), ..Default::default() }).await,
+            Reason::NotFound
         );
     }
     assert_eq!(ours.executor.refused(redeem(&held)).await, Reason::NotFound);

@@ -28,9 +28,14 @@ fn each_crate_keeps_to_its_job() {
         users.sort_unstable();
         users
     };
-    for service in
-        ["outlay-executor", "outlay-gateway", "outlay-policy", "outlay-approval", "outlay-ledger"]
-    {
+    for service in [
+        "outlay-executor",
+        "outlay-gateway",
+        "outlay-policy",
+        "outlay-approval",
+        "outlay-ledger",
+        "outlay-notifier",
+    ] {
         assert_eq!(users(service), ["outlay"], "only the binary wires services together");
     }
     assert_eq!(users("sqlx"), ["outlay-ledger", "outlay-loadtest"]);

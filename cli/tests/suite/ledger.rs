@@ -17,7 +17,7 @@ async fn the_ledger_says_who_allowed_each_payment(world: &mut World) {
         told,
         [
             "owner@example.com: created the policy (caps: 1, review rules: 1)",
-            "agent wren: authorized 5.00 USD to \"Print Shop\", self-paid, allowed by policy version 7",
+            "agent wren: authorized 5.00 USD to \"Print Shop\", self-paid, allowed by policy version 7, by owner@example.com",
             "agent wren: pending 30.00 USD to \"Print Shop\": above threshold",
             "owner@example.com: authorized 30.00 USD to \"Print Shop\", allowed by owner@example.com (owner)",
         ]
@@ -39,30 +39,37 @@ async fn entries_are_filtered_and_paged_without_gaps(world: &mut World) {
         tenant.agent.ok(self_paid("1")).await;
         lark.ok(RequestSpendRequest { payee: "Stranger".into(), ..spend("1") }).await;
     }
-    let sequences = async |request| {
-        let records = tenant.records(ListEntriesRequest { page_size: 2, ..request }).await;
-        records.into_iter().map(|record| record.entry.unwrap().sequence).collect::<Vec<_>>()
-    };
-    assert_eq!(sequences(ListEntriesRequest::default()).await, Vec::from_iter(1..=14));
+    let all = EntryFilter::default;
+    assert_eq!(tenant.sequences(all()).await, Vec::from_iter(1..=14));
     assert_eq!(
-        sequences(ListEntriesRequest { agent: "Lark".into(), ..Default::default() }).await,
+        tenant.sequences(EntryFilter { agent: "Lark".into(), ..all() }).await,
         [8, 10, 12, 14]
     );
     assert_eq!(
-        sequences(ListEntriesRequest { payee: "print shop".into(), ..Default::default() }).await,
+        tenant.sequences(EntryFilter { payee: "print shop".into(), ..all() }).await,
         [4, 9, 11, 13]
     );
     let [since_time, until_time] = [2, 3].map(|hours| Some(time::timestamp(start + hours * HOUR)));
-    assert_eq!(
-        sequences(ListEntriesRequest { since_time, until_time, ..Default::default() }).await,
-        [11, 12]
-    );
+    assert_eq!(tenant.sequences(EntryFilter { since_time, until_time, ..all() }).await, [11, 12]);
 
     let page_token = tenant.owner.ok(ListEntriesRequest::default()).await.resume_token;
     tenant.ask("1").await;
-    assert_eq!(sequences(ListEntriesRequest { page_token, ..Default::default() }).await, [15]);
-    let misspelt = ListEntriesRequest { agent: "lrak".into(), ..Default::default() };
-    assert_eq!(tenant.owner.refused(misspelt).await, Reason::NotFound);
+    let later = tenant.records(ListEntriesRequest { page_token, ..Default::default() }).await;
+    assert_eq!(
+        later.iter().map(|record| record.entry.as_ref().unwrap().sequence).collect::<Vec<_>>(),
+        [15]
+    );
+    for (filter, reason) in [
+        (EntryFilter { agent: "lrak".into(), ..all() }, Reason::NotFound),
+        (EntryFilter { approver: "nobody@example.com".into(), ..all() }, Reason::NotFound),
+        (EntryFilter { min_amount: "1,000".into(), ..all() }, Reason::InvalidInput),
+        (
+            EntryFilter { since_time: until_time, until_time: since_time, ..all() },
+            Reason::InvalidInput,
+        ),
+    ] {
+        assert_eq!(tenant.owner.refused(entries(filter)).await, reason);
+    }
     let junk = ListEntriesRequest { page_token: "junk".into(), ..Default::default() };
     assert_eq!(tenant.owner.refused(junk).await, Reason::InvalidInput);
 }
@@ -99,9 +106,11 @@ async fn totals_survive_a_restart_with_a_good_bad_or_no_snapshot(world: &mut Wor
     }
     let touch = "UPDATE snapshots SET workspace = workspace";
     eventually(async || (world.sql(touch).await.unwrap() == 1).then_some(())).await;
-    for damage in
-        [touch, "UPDATE snapshots SET snapshot = (SELECT hash FROM heads)", "DELETE FROM snapshots"]
-    {
+    for damage in [
+        touch,
+        "UPDATE snapshots SET snapshot = (SELECT hash FROM heads LIMIT 1)",
+        "DELETE FROM snapshots",
+    ] {
         world.sql(damage).await.unwrap();
         world.restart().await;
         let tenant = tenant.through(&world.url);
@@ -117,7 +126,12 @@ async fn totals_survive_a_restart_with_a_good_bad_or_no_snapshot(world: &mut Wor
 
 async fn the_database_refuses_to_rewrite_an_entry(world: &mut World) {
     world.tenant(DAY_100).await;
-    for sql in ["UPDATE entries SET time = 0", "DELETE FROM entries"] {
+    for sql in [
+        "UPDATE entries SET time = 0",
+        "UPDATE entries SET details = entry",
+        "UPDATE entries SET details = substr(details, 1, 0), entry = details",
+        "DELETE FROM entries",
+    ] {
         assert!(world.sql(sql).await.unwrap_err().to_string().contains("append-only"));
     }
 }

@@ -218,6 +218,7 @@ async fn no_run_passes_a_cap_or_denies_with_room_left_and_a_backtest_agrees(worl
             verdicts.iter().all(|&times| times > 15),
             "seed {seed} tests too little: {verdicts:?}"
         );
+        tenant.verify().await;
     }
 }
 

@@ -64,7 +64,7 @@ async fn an_overage_counts_in_full_and_blocks_the_agent(world: &mut World) {
     assert_eq!(tenant.agent.refused(spend("1")).await, Reason::AgentBlocked);
     assert_eq!(tenant.get(&other).await.state(), State::Withdrawn);
     assert_eq!(tenant.usage().await, ["120.00", "0.00", "0.00"]);
-    let told = "settled 120.00 USD to \"Print Shop\", an overage: only 90.00 USD was allowed by policy version 7";
+    let told = "settled 120.00 USD to \"Print Shop\", an overage: only 90.00 USD was allowed by policy version 7, by owner@example.com";
     assert!(tenant.ledger().await.iter().any(|record| record.summary == told));
 }
 

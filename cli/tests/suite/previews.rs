@@ -18,7 +18,7 @@ fn resolver(url: &str) -> SetResolverRequest {
 
 /// A workspace whose tool `pay` has a resolver, and the resolver's secret.
 async fn with_resolver(world: &mut World) -> (Tenant, StandIn, String) {
-    world.policy.allow_egress = vec!["127.0.0.1/32".parse().unwrap()];
+    world.policy.egress.allow_egress = vec!["127.0.0.1/32".parse().unwrap()];
     world.restart().await;
     let (tenant, endpoint) = (world.tenant(REVIEW_ABOVE_10).await, StandIn::start().await);
     endpoint.answer("200 OK", TWO);
@@ -122,7 +122,7 @@ async fn a_resolver_cannot_be_internal_unless_the_operator_allows_it(world: &mut
     tenant.owner.ok(resolver(&by_name)).await;
     tenant.ask("1").await;
 
-    world.policy.allow_egress = vec!["127.0.0.2/32".parse().unwrap()];
+    world.policy.egress.allow_egress = vec!["127.0.0.2/32".parse().unwrap()];
     world.restart().await;
     let tenant = tenant.through(&world.url);
     assert_eq!(tenant.owner.refused(resolver(&endpoint.url)).await, Reason::InvalidInput);

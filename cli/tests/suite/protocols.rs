@@ -54,6 +54,21 @@ async fn post(url: &str, line: &str, credential: &str, body: &str) -> (u16, Valu
     (status, serde_json::from_str(&body).unwrap())
 }
 
+/// Without waiting for the body, which for a feed has no end.
+async fn status(url: &str, path: &str, credential: &str) -> u16 {
+    let (mut stream, mut start) =
+        (TcpStream::connect(&url["http://".len()..]).await.unwrap(), [0; 12]);
+    let headers = format!(
+        "authorization: Bearer {credential}\r\ncontent-type: application/json\r\ncontent-length: 2"
+    );
+    stream
+        .write_all(format!("POST {path} HTTP/1.0\r\n{headers}\r\n\r\n{{}}").as_bytes())
+        .await
+        .unwrap();
+    stream.read_exact(&mut start).await.unwrap();
+    str::from_utf8(&start[9..]).unwrap().parse().unwrap()
+}
+
 fn spend_json(key: &str) -> String {
     json!({ "idempotencyKey": key, "tool": "pay", "payee": SHOP, "amount": { "value": "4.5", "currency": "usd" } }).to_string()
 }
@@ -131,11 +146,10 @@ async fn each_method_admits_exactly_the_callers_that_it_declares() {
             callers.push((member.credential.clone(), admitted));
         }
         for (credential, admitted) in callers {
-            let (status, body) =
-                post(&world.url, &format!("POST {}", method.path), &credential, "{}").await;
+            let status = status(&world.url, method.path, &credential).await;
             assert!(
                 status < 500 && (status != 403) == admitted,
-                "{} {credential}: {body}",
+                "{} {credential}: {status}",
                 method.path
             );
             tenant.owner.ok(outlay_api::v1::UnfreezeWorkspaceRequest {}).await;

@@ -8,6 +8,7 @@ use outlay_api::{
     v1::*,
 };
 use outlay_client::{Client, Messages};
+use outlay_proof::{Verified, VerifierKeys};
 use outlay_rules::rehearsal::{Backtest, Difference, Period};
 
 use crate::world::{World, eventually};
@@ -113,7 +114,13 @@ impl Tenant {
     pub async fn backtest(&self, draft: &str, after_sequence: i64) -> (Vec<Difference>, u64) {
         let open = |record: Record| (record.entry.unwrap(), record.details.unwrap_or_default());
         let changes = self
-            .records(ListEntriesRequest { changes_only: true, page_size: 3, ..Default::default() })
+            .records(ListEntriesRequest {
+                page_size: 3,
+                ..entries(EntryFilter {
+                    only: entry_filter::Kind::Changes.into(),
+                    ..Default::default()
+                })
+            })
             .await;
         let mut backtest = Backtest::new(
             draft,
@@ -151,6 +158,36 @@ impl Tenant {
                 return records;
             }
         }
+    }
+
+    /// The sequences of the entries that match, read in small pages.
+    pub async fn sequences(&self, filter: EntryFilter) -> Vec<i64> {
+        let records = self.records(ListEntriesRequest { page_size: 7, ..entries(filter) }).await;
+        records.into_iter().map(|record| record.entry.unwrap().sequence).collect()
+    }
+
+    pub async fn checkpoint(&self) -> Checkpoint {
+        self.owner.ok(GetCheckpointRequest {}).await
+    }
+
+    pub async fn keys(&self) -> String {
+        self.owner.ok(ListVerifierKeysRequest {}).await.keys.join("\n")
+    }
+
+    pub async fn export(&self, request: ExportLedgerRequest) -> String {
+        let (mut pieces, mut text) = (self.owner.stream(request).await.unwrap(), String::new());
+        while let Some(piece) = pieces.next().await.unwrap() {
+            text += &piece.text;
+        }
+        text
+    }
+
+    /// Exports the whole ledger, and verifies and audits it.
+    pub async fn verify(&self) -> Verified {
+        let verified =
+            verify(&self.export(Default::default()).await, &self.keys().await, &[]).unwrap();
+        assert!(verified.is_audited);
+        verified
     }
 
     pub async fn ledger(&self) -> Vec<Record> {
@@ -211,6 +248,10 @@ impl Caller {
         self.client.stream(WatchSpendRequest { id: spend.id.clone(), steps_seen: 0 }).await.unwrap()
     }
 
+    pub async fn stream<R: Rpc>(&self, request: R) -> Result<Messages<R::Response>> {
+        self.client.stream(request).await
+    }
+
     pub async fn sign_in(&self, invite: &str) -> Self {
         self.with(&self.with(invite).ok(LoginRequest {}).await.token)
     }
@@ -218,6 +259,23 @@ impl Caller {
     pub async fn create_agent(&self, request: CreateAgentRequest) -> Self {
         self.with(&self.ok(request).await.key)
     }
+}
+
+/// The error is the message that a user gets.
+pub fn verify(export: &str, keys: &str, kept: &[&str]) -> Result<Verified, String> {
+    let check = || {
+        let keys = VerifierKeys::read(keys)?;
+        let kept = kept
+            .iter()
+            .map(|note| Ok(("the kept one".into(), keys.open(note)?)))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        outlay_proof::verify_export(std::io::Cursor::new(export), &keys, &kept, |_| ())
+    };
+    check().map_err(|error| format!("{error:#}"))
+}
+
+pub fn entries(filter: EntryFilter) -> ListEntriesRequest {
+    ListEntriesRequest { filter: Some(filter), ..Default::default() }
 }
 
 pub fn agent(name: &str) -> CreateAgentRequest {

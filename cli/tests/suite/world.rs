@@ -38,10 +38,11 @@ pub enum Stores {
 pub struct World {
     pub clock: Clock,
     pub url: String,
-    /// These three take effect at the next restart.
+    /// These four take effect at the next restart.
     pub policy: PolicyOptions,
     pub gateway: GatewayOptions,
     pub ticket_keys: String,
+    pub checkpoint_keys: String,
     server: Option<Server>,
     /// Kept across restarts, or another test could take the port.
     listener: std::net::TcpListener,
@@ -76,6 +77,7 @@ impl World {
             policy: PolicyOptions::default(),
             gateway: GatewayOptions::default(),
             ticket_keys: "root".into(),
+            checkpoint_keys: "root".into(),
             server: None,
             stores,
             root_key: RootKey::generate(),
@@ -117,7 +119,12 @@ impl World {
                 Counters::in_memory(),
             ),
         };
-        let keys = Keys::new(&self.root_key).unwrap().with_ticket_keys(&self.ticket_keys).unwrap();
+        let keys = Keys::new(&self.root_key)
+            .unwrap()
+            .with_ticket_keys(&self.ticket_keys)
+            .unwrap()
+            .with_checkpoint_keys(&self.checkpoint_keys)
+            .unwrap();
         Server::start(Settings {
             listener,
             policy: self.policy.clone(),
@@ -130,8 +137,17 @@ impl World {
         .unwrap()
     }
 
+    pub async fn allow_loopback_egress(&mut self) {
+        self.policy.egress.allow_egress = vec!["127.0.0.1/32".parse().unwrap()];
+        self.restart().await;
+    }
+
+    pub fn keys(&self) -> Keys {
+        Keys::new(&self.root_key).unwrap()
+    }
+
     pub fn operator_key(&self) -> String {
-        Keys::new(&self.root_key).unwrap().operator_key()
+        self.keys().operator_key()
     }
 
     pub fn operator(&self) -> Caller {
@@ -175,7 +191,9 @@ impl World {
     /// Does what the owner of the database could: lifts its guard, and then runs SQL.
     pub async fn tamper(&self, sql: &str) -> u64 {
         let lift = match self.stores {
-            Stores::At { .. } => "DROP TRIGGER IF EXISTS entries_are_append_only ON entries",
+            Stores::At { .. } => {
+                "DROP TRIGGER IF EXISTS entries_are_never_updated ON entries; DROP TRIGGER IF EXISTS entries_are_never_deleted ON entries"
+            }
             _ => {
                 "DROP TRIGGER IF EXISTS entries_are_never_updated; DROP TRIGGER IF EXISTS entries_are_never_deleted"
             }

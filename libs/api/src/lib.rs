@@ -4,6 +4,7 @@ mod ids;
 pub mod json;
 mod refusal;
 pub mod time;
+pub mod visible;
 
 #[allow(clippy::all, clippy::restriction, reason = "generated code")]
 mod generated {

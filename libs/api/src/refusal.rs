@@ -1,17 +1,22 @@
 //! How a refusal is made, and how it travels as a gRPC status.
 
-use std::{collections::HashMap, fmt};
+use std::{collections::HashMap, fmt, time::Duration};
 
+use prost::Message;
+use prost_types::Any;
 use tonic::{Code, Status};
-use tonic_types::{ErrorDetails, StatusExt};
+use tonic_types::{ErrorDetails, StatusExt, pb};
 
 use crate::{Reason, Refusal};
 
 const DOMAIN: &str = "outlay";
+const CAP_TYPE: &str = "type.googleapis.com/outlay.v1.Usage";
+/// How long a caller who was told "busy" should wait.
+pub const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 impl Refusal {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into() }
+        Self { reason: reason.into(), message: message.into(), cap: None }
     }
 
     pub fn invalid(field: &str, problem: impl fmt::Display) -> Self {
@@ -51,13 +56,16 @@ impl Refusal {
         match self.reason() {
             InvalidInput => Code::InvalidArgument,
             BadCredential => Code::Unauthenticated,
-            NotAllowed | AgentBlocked | WorkspaceFrozen => Code::PermissionDenied,
+            NotAllowed | AgentBlocked | WorkspaceFrozen | WorkspaceSuspended => {
+                Code::PermissionDenied
+            }
             NotFound => Code::NotFound,
             AlreadyExists | IdempotencyConflict => Code::AlreadyExists,
             StaleVersion => Code::Aborted,
             TooManyCards => Code::ResourceExhausted,
             Busy | Unavailable | PreviewUnavailable => Code::Unavailable,
             Unspecified | Internal => Code::Internal,
+            LedgerDamaged => Code::DataLoss,
             WrongState | PreviewChanged | LastOwner | CardChanged | BadTicket => {
                 Code::FailedPrecondition
             }
@@ -108,15 +116,27 @@ impl Refusal {
     pub fn from_status(status: &Status) -> Option<Self> {
         let info = status.get_details_error_info().filter(|info| info.domain == DOMAIN)?;
         let reason = Reason::from_str_name(&info.reason).unwrap_or_default();
-        Some(Self::new(reason, status.message()))
+        let details = pb::Status::decode(status.details()).ok()?.details;
+        let cap = details.iter().find(|detail| detail.type_url == CAP_TYPE);
+        let cap = cap.and_then(|cap| Message::decode(&*cap.value).ok());
+        Some(Self { cap, ..Self::new(reason, status.message()) })
     }
 }
 
 impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Self {
         let reason = refusal.reason().as_str_name();
-        let details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new());
-        Self::with_error_details(refusal.code(), refusal.message, details)
+        let mut details = ErrorDetails::with_error_info(reason, DOMAIN, HashMap::new());
+        if refusal.reason() == Reason::Busy {
+            details.set_retry_info(Some(RETRY_AFTER));
+        }
+        let status = Self::with_error_details(refusal.code(), refusal.message, details);
+        let Some((cap, mut whole)) = refusal.cap.zip(pb::Status::decode(status.details()).ok())
+        else {
+            return status;
+        };
+        whole.details.push(Any { type_url: CAP_TYPE.into(), value: cap.encode_to_vec() });
+        Self::with_details(status.code(), status.message(), whole.encode_to_vec().into())
     }
 }
 

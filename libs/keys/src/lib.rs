@@ -3,6 +3,8 @@
 //! Each credential carries a MAC, so junk is refused without a look-up. Whether a genuine one still
 //! counts is for the workspace's configuration to say, which stores only its digest.
 
+mod checkpoint;
+mod sealed;
 mod ticket;
 mod token;
 
@@ -13,7 +15,11 @@ use base64::{
     engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
 };
 use hmac::{Hmac, KeyInit, Mac};
-use outlay_api::{Reason, Refusal, Result, WorkspaceId, internal::credential::Kind, time::Micros};
+use outlay_api::{
+    Reason, Refusal, Result, WorkspaceId,
+    internal::credential::Kind,
+    time::{Micros, SECOND},
+};
 use sha2::{Digest, Sha256};
 
 type HmacSha256 = Hmac<Sha256>;
@@ -56,6 +62,8 @@ pub struct Keys {
     tickets: Vec<HmacSha256>,
     fingerprints: HmacSha256,
     signing_secrets: HmacSha256,
+    checkpoints: Vec<checkpoint::CheckpointKey>,
+    sealing: aws_lc_rs::aead::LessSafeKey,
     first_workspace: WorkspaceId,
 }
 
@@ -90,8 +98,24 @@ impl SigningSecret {
         format!("whsec_{}", STANDARD.encode(self.0))
     }
 
-    /// The `webhook-signature` header of a message.
-    pub fn sign(&self, id: &str, seconds: i64, body: &str) -> String {
+    /// The headers of a Standard Webhooks message, signed with each of some secrets.
+    pub fn headers(
+        secrets: &[Self],
+        id: &str,
+        now: Micros,
+        body: &str,
+    ) -> [(&'static str, String); 3] {
+        let seconds = now / SECOND;
+        let signatures: Vec<_> =
+            secrets.iter().map(|secret| secret.sign(id, seconds, body)).collect();
+        [
+            ("webhook-id", id.into()),
+            ("webhook-timestamp", seconds.to_string()),
+            ("webhook-signature", signatures.join(" ")),
+        ]
+    }
+
+    fn sign(&self, id: &str, seconds: i64, body: &str) -> String {
         let mac = keyed(&self.0).chain_update(format!("{id}.{seconds}.")).chain_update(body);
         format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes()))
     }
@@ -116,6 +140,8 @@ impl Keys {
             tickets: vec![ticket::key(root)],
             fingerprints: keyed(&root.derive("fingerprints")),
             signing_secrets: keyed(&root.derive("signing secrets")),
+            checkpoints: vec![checkpoint::CheckpointKey::of(root)?],
+            sealing: sealed::key(root)?,
             first_workspace: WorkspaceId(i64::from_be_bytes([a & 0x7f, b, c, d, e, f, g, h])),
         })
     }

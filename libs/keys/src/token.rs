@@ -31,7 +31,15 @@ struct Claims {
     workspace: String,
     admission: i64,
     minted: bool,
-    agent: bool,
+    holder: Holder,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Holder {
+    Member,
+    Agent,
+    Executor,
 }
 
 impl TokenKeys {
@@ -55,10 +63,11 @@ impl TokenKeys {
         holder: Kind,
         validity: Range<Micros>,
     ) -> Result<String> {
-        let (agent, token) = match holder {
-            Kind::Member(token) => (false, token),
-            Kind::Agent(token) => (true, token),
-            _ => return Err(Refusal::internal("a token is for a member or an agent")),
+        let (holder, token) = match holder {
+            Kind::Member(token) => (Holder::Member, token),
+            Kind::Agent(token) => (Holder::Agent, token),
+            Kind::Executor(token) => (Holder::Executor, token),
+            _ => return Err(Refusal::internal("a token is for a member, an agent or an executor")),
         };
         let claims = Claims {
             iss: ISSUER.into(),
@@ -69,14 +78,14 @@ impl TokenKeys {
             workspace: workspace.to_string(),
             admission: token.admission,
             minted: token.minted,
-            agent,
+            holder,
         };
         jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &self.signing)
             .map_err(Refusal::internal)
     }
 
     pub fn verify(&self, text: &str, now: Micros) -> Result<(WorkspaceId, Kind)> {
-        let Claims { sub, nbf, exp, workspace, admission, minted, agent, .. } =
+        let Claims { sub, nbf, exp, workspace, admission, minted, holder, .. } =
             jsonwebtoken::decode(text, &self.checking, &self.validation)
                 .map_err(|_| crate::not_ours())?
                 .claims;
@@ -85,7 +94,12 @@ impl TokenKeys {
             return Err(Refusal::new(Reason::BadCredential, message));
         }
         let token = Token { subject: sub, admission, minted };
-        Ok((workspace.parse()?, if agent { Kind::Agent(token) } else { Kind::Member(token) }))
+        let kind = match holder {
+            Holder::Member => Kind::Member(token),
+            Holder::Agent => Kind::Agent(token),
+            Holder::Executor => Kind::Executor(token),
+        };
+        Ok((workspace.parse()?, kind))
     }
 }
 
@@ -102,7 +116,7 @@ mod tests {
             let mut claims = json!({
                 "iss": ISSUER, "aud": AUDIENCE, "sub": "mem_1", "nbf": 900, "exp": 1001,
                 "workspace": WorkspaceId(7).to_string(), "admission": 2, "minted": false,
-                "agent": false,
+                "holder": "member",
             });
             edit(&mut claims);
             claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());

@@ -19,7 +19,10 @@ pub enum Caller {
         name: String,
         minted: bool,
     },
-    Executor(String),
+    Executor {
+        name: String,
+        minted: bool,
+    },
     /// The id of the member whose invite this is.
     Invitee(String),
     Member {
@@ -37,7 +40,7 @@ impl Caller {
         let admitted = match &caller {
             Self::Operator => access.operator,
             Self::Agent { .. } => access.agent,
-            Self::Executor(_) => access.executor,
+            Self::Executor { .. } => access.executor,
             Self::Invitee(_) => access.invite,
             Self::Member { role: Role::Auditor, .. } => access.auditor,
             Self::Member { role, .. } => ranks(*role, access.role()),
@@ -55,7 +58,7 @@ impl Caller {
         match self.clone() {
             Self::Operator => actor.operator = true,
             Self::Agent { name, minted } => (actor.agent, actor.operator) = (name, minted),
-            Self::Executor(name) => actor.executor = name,
+            Self::Executor { name, minted } => (actor.executor, actor.operator) = (name, minted),
             Self::Invitee(id) => actor.member_id = id,
             Self::Member { id, role, minted, issuer } => {
                 actor.issuer = issuer;
@@ -63,6 +66,18 @@ impl Caller {
             }
         }
         actor
+    }
+
+    /// The agent that a list is to be narrowed to. An agent gets its own, and is not told which
+    /// other names exist.
+    pub fn agent_filter(&self, config: &Config, asked: &str) -> Result<String> {
+        match self {
+            Self::Agent { name, .. } if asked.is_empty() || asked.eq_ignore_ascii_case(name) => {
+                Ok(name.clone())
+            }
+            Self::Agent { .. } => Err(crate::config::not_found("agent", asked)),
+            _ => config.agent_filter(asked),
+        }
     }
 
     pub(crate) fn is_at_least(&self, least: Role) -> bool {
@@ -89,7 +104,18 @@ impl Caller {
                     .filter(|record| record.admission == token.admission);
                 Self::agent(config, record.ok_or_else(replaced)?.agent.name.clone(), token.minted)
             }
-            Kind::ExecutorKey(digest) => holder(digest).map(Self::Executor).ok_or_else(replaced),
+            Kind::ExecutorKey(digest) => {
+                Ok(Self::Executor { name: holder(digest).ok_or_else(replaced)?, minted: false })
+            }
+            Kind::Executor(token) => {
+                let record = config.executors.get(&token.subject).filter(|record| {
+                    record.admission == token.admission && !record.executor.removed
+                });
+                Ok(Self::Executor {
+                    name: record.ok_or_else(replaced)?.executor.name.clone(),
+                    minted: token.minted,
+                })
+            }
             Kind::Invite(digest) => holder(digest)
                 .filter(|id| config.member(id).is_some_and(|record| now < record.invite_expiry))
                 .map(Self::Invitee)
@@ -111,7 +137,10 @@ impl Caller {
     }
 
     pub(crate) fn agent(config: &Config, name: String, minted: bool) -> Result<Self> {
-        if config.workspace.frozen {
+        if config.workspace.suspended {
+            let message = "The workspace is suspended. Only the operator can resume it.";
+            return Err(Refusal::new(Reason::WorkspaceSuspended, message));
+        } else if config.workspace.frozen {
             let message = "The workspace is frozen. An admin can unfreeze it.";
             return Err(Refusal::new(Reason::WorkspaceFrozen, message));
         } else if config.agent(&name)?.agent.blocked {
@@ -125,7 +154,7 @@ impl Caller {
         match self {
             Self::Operator => "the operator key".into(),
             Self::Agent { .. } => "an agent's key".into(),
-            Self::Executor(_) => "an executor's key".into(),
+            Self::Executor { .. } => "an executor's key".into(),
             Self::Invitee(_) => "an invite".into(),
             Self::Member { role, .. } => {
                 format!("a token with the role {}", word(role.as_str_name()))

@@ -15,11 +15,11 @@ use crate::text::{bounded, quoted};
 const SAFE_DIGITS: usize = 15;
 
 /// The canonical form of `text`. No text stays no text.
-pub fn json(field: &str, text: &str, bytes_max: usize) -> Result<String> {
+pub(crate) fn json(field: &str, text: &str, bytes_max: usize) -> Result<String> {
     if bounded(field, text, bytes_max)?.trim().is_empty() {
         return Ok(String::new());
     }
-    let Unambiguous(value) = serde_json::from_str(text)
+    let value = value(text)
         .map_err(|error| Refusal::invalid(field, format!("it is not valid JSON: {error}")))?;
     if let Some(number) = numbers(text).find(|number| !survives_a_double(number)) {
         let problem =
@@ -27,6 +27,11 @@ pub fn json(field: &str, text: &str, bytes_max: usize) -> Result<String> {
         return Err(Refusal::invalid(field, problem));
     }
     serde_json_canonicalizer::to_string(&value).map_err(|error| Refusal::invalid(field, error))
+}
+
+/// JSON in which no object repeats a key, so that every reader sees the same.
+pub fn value(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text).map(|Unambiguous(value)| value)
 }
 
 /// The number literals in valid JSON.

@@ -27,13 +27,15 @@ pub fn is_iban(destination: &str) -> bool {
 
 /// Whether two destinations that have been read are the same.
 pub fn same(one: &str, other: &str) -> bool {
-    let letters = |text: &'_ str| {
-        text.chars()
-            .filter(|letter| !letter.is_whitespace())
-            .map(|letter| letter.to_ascii_lowercase())
-            .collect::<String>()
-    };
-    one == other || letters(one) == letters(other)
+    one == other || key(one) == key(other)
+}
+
+pub(crate) fn key(destination: &str) -> String {
+    destination
+        .chars()
+        .filter(|letter| !letter.is_whitespace())
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect()
 }
 
 /// The text without its grouping, if it has an IBAN's shape and a country that uses them.

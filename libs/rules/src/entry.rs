@@ -29,17 +29,24 @@ pub enum Touched {
 
 pub fn decode(bytes: &[u8]) -> Result<Entry> {
     let entry = Entry::decode(bytes).map_err(Refusal::internal)?;
-    if entry.format > FORMAT || entry.fact.is_none() {
-        let cause = format!("entry {} has format {}: upgrade Outlay", entry.sequence, entry.format);
-        return Err(Refusal::internal(cause));
-    }
+    check_format(&entry).map_err(Refusal::internal)?;
     Ok(entry)
 }
 
-/// A stored entry and its details, which must be the ones that it was written with.
+pub fn check_format(entry: &Entry) -> Result<(), String> {
+    if entry.format > FORMAT || entry.fact.is_none() {
+        return Err(format!(
+            "entry {} has format {}: upgrade Outlay",
+            entry.sequence, entry.format
+        ));
+    }
+    Ok(())
+}
+
+/// A stored entry and its details, which must be the ones that it was written with, or erased.
 pub fn open(row: &Row) -> Result<(Entry, Details)> {
     let entry = decode(&row.entry)?;
-    if entry.details_digest != details_digest(&row.details) {
+    if !row.details.is_empty() && entry.details_digest != details_digest(&row.details) {
         let cause = format!(
             "the details of entry {} of {} were altered",
             entry.sequence, entry.workspace_id
@@ -47,6 +54,27 @@ pub fn open(row: &Row) -> Result<(Entry, Details)> {
         return Err(Refusal::internal(cause));
     }
     Ok((entry, Details::decode(&*row.details).map_err(Refusal::internal)?))
+}
+
+/// Whether an entry had details, and has them no longer.
+pub fn is_erased(entry: &Entry, details: &Details) -> bool {
+    !entry.details_digest.is_empty() && details.salt.is_empty()
+}
+
+/// The entries whose details this one erases.
+pub fn erased(entry: &Entry) -> &[i64] {
+    match subject(entry) {
+        Some(Subject::Erasure(erasure)) => &erasure.sequences,
+        _ => &[],
+    }
+}
+
+pub fn subject(entry: &Entry) -> Option<&Subject> {
+    change(entry)?.subject.as_ref()
+}
+
+pub fn time(entry: &Entry) -> Micros {
+    entry.time.map_or(0, time::micros)
 }
 
 pub fn details_digest(encoded: &[u8]) -> Vec<u8> {
@@ -76,8 +104,7 @@ pub fn change(entry: &Entry) -> Option<&Change> {
 
 /// Whether an entry changes the plan or the prepaid credit.
 pub fn is_allowance(entry: &Entry) -> bool {
-    change(entry)
-        .is_some_and(|change| matches!(change.subject, Some(Subject::Plan(_) | Subject::Credit(_))))
+    matches!(subject(entry), Some(Subject::Plan(_) | Subject::Credit(_)))
 }
 
 pub fn spend(step: &Step) -> Result<&Spend> {
@@ -101,29 +128,34 @@ pub fn agent(entry: &Entry) -> Option<&str> {
 
 /// The key of the payee that an entry is about.
 pub fn payee(entry: &Entry) -> Option<String> {
-    let name = match entry.fact.as_ref()? {
-        Fact::Step(step) => &step.spend.as_ref()?.payee,
-        Fact::Change(Change { subject: Some(Subject::Payee(payee)), .. }) => &payee.name,
-        Fact::Change(Change { subject: Some(Subject::Grant(grant)), .. }) => &grant.payee,
-        Fact::Change(_) => return None,
-    };
-    Some(payee_name::key(name))
+    self::payee_name(entry).map(payee_name::key)
+}
+
+pub(crate) fn payee_name(entry: &Entry) -> Option<&str> {
+    match entry.fact.as_ref()? {
+        Fact::Step(step) => Some(&step.spend.as_ref()?.payee),
+        Fact::Change(Change { subject: Some(Subject::Payee(payee)), .. }) => Some(&payee.name),
+        Fact::Change(Change { subject: Some(Subject::Grant(grant)), .. }) => Some(&grant.payee),
+        Fact::Change(_) => None,
+    }
 }
 
 /// Whether an entry is a change after which some open spends may have to be withdrawn.
 pub fn may_withdraw(entry: &Entry) -> bool {
     change(entry).is_some_and(|change| {
-        matches!(change.action(), Action::Updated | Action::Removed | Action::Blocked)
-            && matches!(
-                change.subject,
-                Some(
-                    Subject::Workspace(_)
-                        | Subject::Member(_)
-                        | Subject::Agent(_)
-                        | Subject::Payee(_)
-                        | Subject::Grant(_)
-                )
+        matches!(
+            change.action(),
+            Action::Updated | Action::Removed | Action::Blocked | Action::Suspended
+        ) && matches!(
+            change.subject,
+            Some(
+                Subject::Workspace(_)
+                    | Subject::Member(_)
+                    | Subject::Agent(_)
+                    | Subject::Payee(_)
+                    | Subject::Grant(_)
             )
+        )
     })
 }
 

@@ -5,10 +5,12 @@ use outlay_api::{
     Reason, Refusal, Result, State,
     internal::{Findings, PayeeHistory, Snapshot},
     time::{DAY, Micros, SECOND},
-    v1::{Spend, Step},
+    v1::{Entry, Spend, Step},
 };
 
-use crate::{Judgement, Totals, entry, money, payee_name, spend::Denial, text::quoted, window};
+use crate::{
+    Judgement, Totals, entry, money, payee_name, query, spend::Denial, text::quoted, window,
+};
 
 /// The longest that a policy may keep a declined action from being asked again.
 pub(crate) const DECLINE_MEMORY: Micros = 7 * DAY;
@@ -23,24 +25,53 @@ impl History {
         std::mem::swap(&mut history.payees, &mut snapshot.payees);
         std::mem::swap(&mut history.cards, &mut snapshot.cards);
         std::mem::swap(&mut history.declines, &mut snapshot.declines);
+        std::mem::swap(&mut history.pending, &mut snapshot.pending);
+        std::mem::swap(&mut history.redeemed, &mut snapshot.redeemed);
         Self(history)
     }
 
     pub fn save_into(&mut self, snapshot: Snapshot) -> Snapshot {
         self.0.declines.retain(|_, time| *time + DECLINE_MEMORY > snapshot.time);
         self.0.cards.retain(|_, cards| !cards.due.is_empty());
-        let Snapshot { payees, cards, declines, .. } = self.0.clone();
-        Snapshot { payees, cards, declines, ..snapshot }
+        let Snapshot { payees, cards, declines, pending, redeemed, .. } = self.0.clone();
+        Snapshot { payees, cards, declines, pending, redeemed, ..snapshot }
     }
 
     pub fn size(&self) -> usize {
-        self.0.payees.len() + self.0.cards.len() + self.0.declines.len()
+        self.0.payees.len()
+            + self.0.cards.len()
+            + self.0.declines.len()
+            + self.0.pending.len()
+            + self.0.redeemed.len()
+    }
+
+    /// Whether it knows every spend that is in this state.
+    pub fn lists(state: State) -> bool {
+        matches!(state, State::Pending | State::Redeemed)
+    }
+
+    /// The sequences of the last steps of those spends.
+    pub fn waiting_in(&self, state: State) -> Vec<i64> {
+        match state {
+            State::Pending => self.0.pending.values().copied().collect(),
+            State::Redeemed => self.0.redeemed.values().copied().collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// Takes in a committed step.
-    pub fn add(&mut self, step: &Step, time: Micros) -> Result<()> {
+    pub fn add(&mut self, step: &Step, sequence: i64, time: Micros) -> Result<()> {
         let spend = entry::spend(step)?;
         let (before, after) = (step.previous_state(), spend.state());
+        for (state, waiting) in
+            [(State::Pending, &mut self.0.pending), (State::Redeemed, &mut self.0.redeemed)]
+        {
+            if after == state {
+                waiting.insert(spend.id.clone(), sequence);
+            } else if before == state {
+                waiting.remove(&spend.id);
+            }
+        }
         if let Some(due) = entry::due(spend).filter(|_| after == State::Pending) {
             self.0.cards.entry(spend.agent.clone()).or_default().due.insert(spend.id.clone(), due);
         } else if let Some(cards) =
@@ -52,12 +83,7 @@ impl History {
             self.0.declines.insert(hex::encode(&step.action_digest), time);
         }
         // Only money that moved counts, so an agent cannot build a history out of cancelled holds.
-        let is_payment = if spend.self_paid {
-            after == State::Authorized
-        } else {
-            after == State::Settled && before != after
-        };
-        if is_payment && !spend.payee.is_empty() {
+        if query::is_payment(step, spend) && !spend.payee.is_empty() {
             add_payment(
                 self.0.payees.entry(payee_name::key(&spend.payee)).or_default(),
                 spend,
@@ -68,11 +94,11 @@ impl History {
     }
 
     /// What the ledger writes into a step, or its refusal of it. `staged` are the
-    /// steps ahead of it that are not yet committed.
+    /// entries ahead of it that are not yet committed.
     pub fn examine(
         &self,
         totals: &Totals,
-        staged: &[Step],
+        staged: &[Entry],
         step: &Step,
         judgement: Judgement,
     ) -> Result<Result<Findings>> {
@@ -87,7 +113,12 @@ impl History {
             cap => return Ok(Ok(Findings { cap, ..Findings::default() })),
         }
 
-        let staged = || staged.iter().filter_map(|step| Some((step, step.spend.as_ref()?)));
+        let staged = || {
+            staged
+                .iter()
+                .filter_map(entry::step)
+                .filter_map(|step| Some((step, step.spend.as_ref()?)))
+        };
         let just_declined = staged().any(|(other, spend)| {
             spend.state() == State::Declined && other.action_digest == step.action_digest
         });

@@ -3,17 +3,20 @@
 
 pub mod admin;
 mod allowlist;
+mod audit;
 mod caller;
-mod canonical;
+pub mod canonical;
 mod config;
 pub mod destination;
 pub mod entry;
+pub mod event;
 mod history;
 pub mod money;
 pub mod page;
 mod payee_name;
 pub mod policy;
 mod proposal;
+pub mod query;
 mod references;
 pub mod rehearsal;
 pub mod report;
@@ -27,6 +30,7 @@ pub mod usage;
 mod window;
 pub mod yaml;
 
+pub use audit::Audit;
 pub use caller::Caller;
 pub use config::Config;
 pub use history::History;

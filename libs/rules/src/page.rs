@@ -20,6 +20,11 @@ pub fn token(position: impl Display) -> String {
     hex::encode(position.to_string())
 }
 
+/// A list's `next_page_token`.
+pub fn next(more: bool, position: impl Display) -> String {
+    if more { token(position) } else { String::new() }
+}
+
 /// The position in a token; `None` for the first page.
 pub fn position<T: FromStr>(token: &str) -> Result<Option<T>> {
     if token.is_empty() {

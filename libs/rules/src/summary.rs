@@ -73,10 +73,6 @@ fn step(config: &Config, step: &Step) -> Result<String> {
 fn spend(config: &Config, spend: &Spend, to: &str) -> String {
     let sum = spend.settled_amount.clone().or(spend.amount.clone()).unwrap_or_default();
     let what = format!("{} {sum} {to}", word(spend.state().as_str_name()));
-    let approvers = spend.approvals.iter().map(|approval| {
-        format!("{} ({})", config.email(&approval.member_id), word(approval.role().as_str_name()))
-    });
-    let approvers = approvers.collect::<Vec<_>>().join(" and ");
     let mut how = String::from(if spend.self_paid { ", self-paid," } else { "," });
     if spend.reason() == Reason::Overage {
         how += &format!(" an overage: only {} was", spend.amount.clone().unwrap_or_default());
@@ -84,26 +80,39 @@ fn spend(config: &Config, spend: &Spend, to: &str) -> String {
     if spend.reason() == Reason::LateSettlement {
         how += " late, after its hold was released;";
     }
-    let grant = if spend.grant_id.is_empty() {
-        String::new()
-    } else {
-        format!(" under {}", spend.grant_id)
-    };
     match spend.state() {
-        _ if matches!(spend.reason(), Reason::UnrequestedCharge | Reason::Imported) => {
+        _ if spend.unrequested => {
             format!("{what} for agent {}: {}", spend.agent, word(spend.reason().as_str_name()))
         }
-        State::Authorized | State::Redeemed | State::Settled if approvers.is_empty() => {
-            format!("{what}{how} allowed by policy version {}", spend.policy_version)
-        }
         State::Authorized | State::Redeemed | State::Settled => {
-            format!("{what}{how} allowed by {approvers}{grant}")
+            format!("{what}{how} allowed by {}", allowed_by(config, spend))
         }
-        State::Pending if !approvers.is_empty() => {
-            format!("{what}, approved so far by {approvers}")
+        State::Pending if !spend.approvals.is_empty() => {
+            format!("{what}, approved so far by {}", approvers(config, spend))
         }
         _ => format!("{what}: {}", word(spend.reason().as_str_name())),
     }
+}
+
+/// The approvers with their roles at the click, or else the policy with its author.
+pub(crate) fn allowed_by(config: &Config, spend: &Spend) -> String {
+    let version = spend.policy_version;
+    match config.policy_version(version) {
+        _ if spend.unrequested => "no one: it was not requested".into(),
+        _ if !spend.grant_id.is_empty() => {
+            format!("{} under {}", approvers(config, spend), spend.grant_id)
+        }
+        _ if !spend.approvals.is_empty() => approvers(config, spend),
+        Some(policy) => format!("policy version {version}, by {}", config.email(&policy.author)),
+        None => format!("policy version {version}"),
+    }
+}
+
+pub(crate) fn approvers(config: &Config, spend: &Spend) -> String {
+    let approvers = spend.approvals.iter().map(|approval| {
+        format!("{} ({})", config.email(&approval.member_id), word(approval.role().as_str_name()))
+    });
+    approvers.collect::<Vec<_>>().join(" and ")
 }
 
 fn change(config: &Config, change: &Change) -> String {
@@ -177,6 +186,23 @@ fn change(config: &Config, change: &Change) -> String {
         }
         Some(Subject::Resolver(resolver)) => {
             (format!("the resolver of {}", resolver.tool), format!(" at {}", quoted(&resolver.url)))
+        }
+        Some(Subject::Listing(listing)) => {
+            (format!("the listing of {}", listing.id), String::new())
+        }
+        Some(Subject::Webhook(webhook)) if change.action() == Action::Blocked => {
+            return format!("stopped webhook {}, which answered that it is gone", webhook.id);
+        }
+        Some(Subject::Webhook(webhook)) => {
+            (format!("webhook {}", webhook.id), format!(" at {}", quoted(&webhook.origin)))
+        }
+        Some(Subject::Erasure(erasure)) => {
+            let whose = match erasure.spend_ids.as_slice() {
+                [] => format!("former member {}", erasure.member_id),
+                [id] => id.clone(),
+                ids => format!("{} spends", ids.len()),
+            };
+            return format!("erased the details of {whose} (entries: {})", erasure.sequences.len());
         }
         None => Default::default(),
     };

@@ -85,8 +85,16 @@ impl Totals {
         self.sheets.retain(|&id, _| self.policy.meters.iter().any(|meter| meter.id == id));
     }
 
-    /// The same, but goes on counting all, for a rehearsal that cannot read the past again.
-    pub(crate) fn adopt_and_keep(&mut self, lacking: Self) {
+    /// Moves to `policy` and goes on counting all, for a replay that cannot read the past again.
+    /// A meter that is new starts empty.
+    pub(crate) fn follow(&mut self, policy: &Arc<Policy>) -> Result<()> {
+        if !Arc::ptr_eq(&self.policy, policy) {
+            self.adopt_and_keep(self.lacking(Arc::clone(policy))?);
+        }
+        Ok(())
+    }
+
+    fn adopt_and_keep(&mut self, lacking: Self) {
         self.policy = lacking.policy;
         for meter in &self.policy.meters {
             self.sheets.entry(meter.id).and_modify(|sheet| sheet.follow(meter));

@@ -1,4 +1,4 @@
-//! Tokens for members and agents.
+//! Tokens for members, agents and executors.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub async fn mint_token(
 ) -> Result<Session> {
     let call = call.within(&request.workspace_id, &parts.keys)?;
     let workspace = call.workspace;
-    let find = FindIdentityRequest { email: request.email, agent: request.agent };
+    let find = FindIdentityRequest { whom: Some(request.clone()) };
     let identity = parts.policy.relay(call, &find).await?;
     let lifetime = match Micros::from(request.lifetime_seconds) * SECOND {
         0 => MINTED_LIFETIME_DEFAULT,
@@ -52,7 +52,6 @@ fn session(
         token: parts.keys.sign_token(workspace, holder, now..end)?,
         expire_time: Some(time::timestamp(end)),
         workspace_id: workspace.to_string(),
-        email: identity.email,
-        agent: identity.agent,
+        ..identity.session.unwrap_or_default()
     })
 }

@@ -6,17 +6,17 @@ use foldhash::HashSet;
 use outlay_api::{
     Refusal, Result, SpendId, State, WorkspaceId,
     internal::{
-        AppendRequest, AppendResponse, Counter, Draft, Findings, ReadTotalsResponse, Snapshot,
-        Verdict, append_response::Outcome,
+        AppendRequest, AppendResponse, Draft, Findings, ReadTotalsRequest, ReadTotalsResponse,
+        Snapshot, Verdict, append_response::Outcome,
     },
     v1::{Entry, Step, change::Subject},
 };
+use outlay_proof::tree::{self, Hash};
 use outlay_rules::{
     History, References, Totals,
     entry::{self, Touched},
 };
 use prost::Message;
-use sha2::{Digest, Sha256};
 
 use crate::store::{ALLOWANCE_STATE, Head, NewRow};
 
@@ -53,7 +53,8 @@ pub struct Book {
 pub struct Staged {
     pub head: Head,
     pub rows: Vec<NewRow>,
-    steps: Vec<Step>,
+    pub entries: Vec<Entry>,
+    pub leaves: Vec<Hash>,
     changes: Vec<(i64, Touched)>,
 }
 
@@ -77,17 +78,30 @@ impl Book {
         self.head.is_under(self.totals.policy())
     }
 
-    pub fn read(&self, counters: &[Counter]) -> ReadTotalsResponse {
-        let counters = counters
+    pub fn read(&self, request: &ReadTotalsRequest) -> ReadTotalsResponse {
+        let counters = request
+            .counters
             .iter()
             .map(|counter| self.totals.counter(counter.meter, &counter.subject))
             .collect();
-        ReadTotalsResponse { counters, time: self.totals.time(), version: self.head.version }
+        let waiting = self.history.waiting_in(request.waiting_in());
+        ReadTotalsResponse {
+            counters,
+            waiting,
+            time: self.totals.time(),
+            version: self.head.version,
+        }
     }
 
     pub fn begin(&self) -> Staged {
         let head = Head { time: self.totals.time(), ..self.head.clone() };
-        Staged { head, rows: Vec::new(), steps: Vec::new(), changes: Vec::new() }
+        Staged {
+            head,
+            rows: Vec::new(),
+            entries: Vec::new(),
+            leaves: Vec::new(),
+            changes: Vec::new(),
+        }
     }
 
     /// Confirms a proposal and stages its entries. The answer holds only if the batch then commits.
@@ -135,7 +149,7 @@ impl Book {
                 response.totals = judgement.totals;
                 return Ok(response);
             }
-            match self.history.examine(&self.totals, &staged.steps, step, judgement)? {
+            match self.history.examine(&self.totals, &staged.entries, step, judgement)? {
                 Ok(found) => findings = found,
                 Err(refusal) => {
                     response.set_outcome(Outcome::Refused);
@@ -165,11 +179,17 @@ impl Book {
                 .into_iter()
                 .for_each(|(sequence, touched)| self.remember(sequence, touched));
         }
-        staged.steps.iter().try_for_each(|step| self.history.add(step, self.head.time))
+        let mut steps =
+            staged.entries.iter().filter_map(|entry| Some((entry::step(entry)?, entry.sequence)));
+        steps.try_for_each(|(step, sequence)| self.history.add(step, sequence, self.head.time))
     }
 
     pub fn abandon(&mut self, staged: &Staged) -> Result<()> {
-        staged.steps.iter().try_for_each(|step| self.totals.take_back(step))
+        staged
+            .entries
+            .iter()
+            .filter_map(entry::step)
+            .try_for_each(|step| self.totals.take_back(step))
     }
 
     pub fn remember(&mut self, sequence: i64, touched: Touched) {
@@ -213,6 +233,7 @@ impl Book {
         let mut entry = Entry {
             workspace_id: self.workspace.to_string(),
             sequence: head.sequence,
+            previous_hash: std::mem::take(&mut head.hash).into(),
             details_digest: entry::details_digest(&draft.details).into(),
             ..draft.entry.clone().unwrap_or_default()
         };
@@ -228,8 +249,10 @@ impl Book {
             entry: entry.encode_to_vec(),
             details: draft.details.clone(),
             ticket: None,
+            erases: entry::erased(&entry).into(),
+            is_webhook: matches!(entry::subject(&entry), Some(Subject::Webhook(_))),
         };
-        head.hash = chain(&head.hash, &row.entry);
+        head.hash = staged.leaves.push_mut(tree::leaf(&row.entry)).0.into();
 
         if let Some(change) = entry::change(&entry) {
             head.version = head.sequence;
@@ -239,9 +262,8 @@ impl Book {
                 (head.allowance, row.state) = (head.sequence, Some(ALLOWANCE_STATE));
             }
             staged.changes.push((head.sequence, Touched::by(&entry)));
-        } else {
-            let step = entry::into_step(entry)?;
-            let spend = entry::spend(&step)?;
+        } else if let Some(step) = entry::step(&entry) {
+            let spend = entry::spend(step)?;
             (row.spend, row.step) = key.map(|(spend, number)| (spend.0, number)).unzip();
             (row.state, row.due) = (Some(spend.state.into()), entry::due(spend));
             // A request that the findings turned into a denial must not keep its ticket.
@@ -249,17 +271,12 @@ impl Book {
             row.ticket = keeps_ticket.then(|| draft.ticket.clone());
             row.reference = References::key(self.workspace, spend)
                 .inspect(|&key| references.set(key, &spend.id, spend.state()));
-            self.totals.add(&step)?;
-            staged.steps.push(step);
+            self.totals.add(step)?;
         }
+        staged.entries.push(entry);
         staged.rows.push(row);
         Ok(())
     }
-}
-
-/// The hash of a ledger after one more entry.
-pub fn chain(previous: &[u8], entry: &[u8]) -> Vec<u8> {
-    Sha256::new().chain_update(previous).chain_update(entry).finalize().to_vec()
 }
 
 pub fn step_key(request: &AppendRequest) -> Result<Option<StepKey>> {

@@ -5,9 +5,9 @@ use std::{ops::RangeInclusive, sync::Arc};
 use outlay_api::{
     Refusal, Result, WorkspaceId,
     internal::Snapshot,
-    time,
     v1::{Entry, change::Subject},
 };
+use outlay_proof::tree;
 use outlay_rules::{
     History, Totals,
     entry::{self, Touched},
@@ -16,7 +16,7 @@ use outlay_rules::{
 use prost::Message;
 
 use crate::{
-    book::{Book, chain},
+    book::Book,
     store::{Head, Store},
 };
 
@@ -76,13 +76,16 @@ async fn follow(store: &Store, book: &mut Book, policy: &Arc<Policy>, head: &Hea
     }
     book.totals.adopt(lacking);
 
-    let mut hash = book.head.hash.clone();
+    let (mut hash, mut is_linked) = (book.head.hash.clone(), true);
     let replayed = visit(store, workspace, reached + 1..=head.sequence, |entry, bytes| {
-        hash = chain(&hash, bytes);
-        let time = entry.time.map_or(0, time::micros);
+        is_linked &= entry.previous_hash == hash;
+        hash = tree::leaf(bytes).0.into();
+        let time = entry::time(entry);
         book.totals.advance(time)?;
         match entry::step(entry) {
-            Some(step) => book.totals.add(step).and(book.history.add(step, time))?,
+            Some(step) => {
+                book.totals.add(step).and(book.history.add(step, entry.sequence, time))?
+            }
             None => book.remember(entry.sequence, Touched::by(entry)),
         }
         Ok(())
@@ -90,7 +93,7 @@ async fn follow(store: &Store, book: &mut Book, policy: &Arc<Policy>, head: &Hea
     .await?;
     book.unsaved += replayed;
     book.head = head.clone();
-    Ok(hash == head.hash)
+    Ok(is_linked && hash == head.hash)
 }
 
 /// Hands each entry in a range to `each`, with its bytes, and returns how many there were.
@@ -131,9 +134,7 @@ async fn read_policy(
     let (version, mut terms) = (head.policy_version, Default::default());
     if version != 0 {
         visit(store, workspace, version..=version, |entry, _| {
-            let Some(Subject::Policy(stored)) =
-                entry::change(entry).and_then(|change| change.subject.clone())
-            else {
+            let Some(Subject::Policy(stored)) = entry::subject(entry).cloned() else {
                 return Err(missing(version));
             };
             terms = stored;

@@ -4,14 +4,9 @@ use std::sync::Arc;
 
 use outlay_api::{
     Refusal, Result, SpendId, WorkspaceId,
-    internal::{
-        FindAttemptRequest, FindAttemptResponse, ListDueRequest, ListDueResponse,
-        ReadChangesRequest, ReadSpendRequest, Row, Rows, ScanEntriesRequest, ScanEntriesResponse,
-        ScanOpenRequest, ScanPayableRequest, ScanSpendsRequest, ScanSpendsResponse,
-        ScanVotesRequest,
-    },
-    time::{self, Micros},
-    v1::Spend,
+    internal::*,
+    time::Micros,
+    v1::{Spend, entry_filter::Kind},
 };
 use outlay_rules::{entry, page};
 use outlay_runtime::{
@@ -22,10 +17,11 @@ use prost::Message;
 
 use crate::{
     Ledger,
-    store::{PAGE_BYTES_MAX, Placed, Store},
+    scan::{self, Scan},
+    store::{PAGE_BYTES_MAX, Placed, Reading, Store},
 };
 
-/// How many entries a filtered page looks at before it returns what it has.
+/// How many entries a page of payable spends looks at before it returns what it has.
 const SCAN_MAX: i64 = 50_000;
 const SCAN_CHUNK: i64 = 1000;
 /// Few enough that a chunk of the largest spends is a few megabytes.
@@ -69,51 +65,44 @@ pub async fn entries(
     call: Context,
     request: ScanEntriesRequest,
 ) -> Result<ScanEntriesResponse> {
-    let (store, workspace, filter) =
-        (&ledger.store, call.workspace, request.filter.unwrap_or_default());
-    let size = page::size(filter.page_size)?;
-    let (agent, payee) = (filter.agent, filter.payee);
-    let mut last = store.head(workspace).await?.sequence;
-    let mut reached = request.after.clamp(0, last);
-    if let Some(since) = filter.since_time {
-        reached = reached.max(store.first_at(workspace, time::micros(since), last).await? - 1);
-    }
-    if let Some(until) = filter.until_time {
-        last = store.first_at(workspace, time::micros(until), last).await? - 1;
-    }
+    let ScanEntriesRequest { filter, after, before, limit, newest_first, bare } = request;
+    let (filter, size, reading) =
+        (filter.unwrap_or_default(), page::size(limit)?, Reading { bare, last_steps: false });
+    let found =
+        Scan { workspace: call.workspace, filter, after, before, newest_first, size, reading }
+            .run(&ledger)
+            .await?;
+    Ok(ScanEntriesResponse {
+        rows: rows(found.rows).rows,
+        reached: found.reached,
+        more: found.more,
+    })
+}
 
-    let chunk = if agent.is_empty() && payee.is_empty() {
-        size.try_into().unwrap_or(SCAN_CHUNK)
-    } else {
-        SCAN_CHUNK
+pub async fn period(
+    ledger: Arc<Ledger>,
+    call: Context,
+    request: FindPeriodRequest,
+) -> Result<FindPeriodResponse> {
+    scan::period(&ledger.store, call.workspace, &request.filter.unwrap_or_default()).await
+}
+
+pub async fn by_sequence(
+    ledger: Arc<Ledger>,
+    call: Context,
+    request: ReadEntriesRequest,
+) -> Result<ScanEntriesResponse> {
+    let (placed, last) = match request.sequences.last() {
+        Some(&last) => {
+            (ledger.store.read(call.workspace, &request.sequences, Reading::default()).await?, last)
+        }
+        None => (
+            ledger.store.entries(call.workspace, request.first..=request.last).await?,
+            request.last,
+        ),
     };
-    let (mut rows, mut bytes, stop) = (Vec::new(), 0, last.min(reached + SCAN_MAX));
-    'scan: while reached < stop {
-        let end = stop.min(reached + chunk);
-        let read = if filter.changes_only {
-            store.changes(workspace, reached).await?
-        } else {
-            store.entries(workspace, reached + 1..=end).await?
-        };
-        if filter.changes_only && read.first().is_none_or(|&(sequence, _)| sequence > last) {
-            reached = last;
-        } else if read.is_empty() {
-            return Err(Refusal::internal(format!("entry {end} of {workspace} is missing")));
-        }
-        for (sequence, row) in read.into_iter().take_while(|&(sequence, _)| sequence <= last) {
-            reached = sequence;
-            let entry = entry::decode(&row.entry)?;
-            if (agent.is_empty() || entry::agent(&entry) == Some(&agent))
-                && (payee.is_empty() || entry::payee(&entry).as_ref() == Some(&payee))
-            {
-                bytes += rows.push_mut(row).encoded_len();
-                if rows.len() == size || bytes >= PAGE_BYTES_MAX {
-                    break 'scan;
-                }
-            }
-        }
-    }
-    Ok(ScanEntriesResponse { rows, reached, more: reached < last })
+    let reached = placed.last().map_or(last, |&(sequence, _)| sequence);
+    Ok(ScanEntriesResponse { rows: rows(placed).rows, reached, more: reached < last })
 }
 
 pub async fn spends(
@@ -121,37 +110,38 @@ pub async fn spends(
     call: Context,
     request: ScanSpendsRequest,
 ) -> Result<ScanSpendsResponse> {
-    let (store, workspace, size) = (&ledger.store, call.workspace, page::size(request.limit)?);
-    let chunk =
-        if request.agent.is_empty() { size.try_into().unwrap_or(SCAN_CHUNK) } else { SCAN_CHUNK };
-    let (mut matches, mut next) = (Vec::new(), request.before);
-    for _ in 0..SCAN_MAX / SCAN_CHUNK {
-        if next == 0 || matches.len() >= size {
-            break;
-        }
-        let steps = store.last_steps(workspace, request.state(), next, chunk).await?;
-        next = steps.last().map_or(0, |&(sequence, _)| sequence);
-        for (sequence, row) in steps {
-            let spend = decode_spend(&row)?;
-            if request.agent.is_empty() || spend.agent == request.agent {
-                matches.push((sequence, spend.id.parse::<SpendId>()?));
-            }
-        }
+    let ScanSpendsRequest { filter, after, before, limit, by_last_step } = request;
+    let (workspace, mut filter) = (call.workspace, filter.unwrap_or_default());
+    filter.only = filter.only.max(Kind::Steps.into());
+    let reading = Reading { bare: true, last_steps: by_last_step };
+    let found = Scan {
+        workspace,
+        filter,
+        after,
+        before,
+        newest_first: by_last_step,
+        size: page::size(limit)?,
+        reading,
     }
-
+    .run(&ledger)
+    .await?;
     let (mut spends, mut bytes) = (Vec::new(), 0);
-    for matches in matches.chunks(SPENDS_CHUNK) {
-        let ids: Vec<_> = matches.iter().map(|&(_, id)| id).collect();
-        let mut found = store.spends(&ids).await?;
-        for &(sequence, id) in matches {
-            let rows = found.remove(&(workspace, id)).unwrap_or_default();
-            bytes += spends.push_mut(Rows { rows }).encoded_len();
-            if spends.len() == size || bytes >= PAGE_BYTES_MAX {
-                return Ok(ScanSpendsResponse { spends, next: sequence });
+    for steps in found.rows.chunks(SPENDS_CHUNK) {
+        let ids = steps
+            .iter()
+            .map(|(_, row)| decode_spend(row)?.id.parse())
+            .collect::<Result<Vec<_>>>()?;
+        let mut whole = ledger.store.spends(&ids).await?;
+        for (&(sequence, _), id) in steps.iter().zip(ids) {
+            bytes += spends
+                .push_mut(Rows { rows: whole.remove(&(workspace, id)).unwrap_or_default() })
+                .encoded_len();
+            if bytes >= PAGE_BYTES_MAX {
+                return Ok(ScanSpendsResponse { spends, reached: sequence, more: true });
             }
         }
     }
-    Ok(ScanSpendsResponse { spends, next })
+    Ok(ScanSpendsResponse { spends, reached: found.reached, more: found.more })
 }
 
 pub async fn open_spends(

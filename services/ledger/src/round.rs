@@ -1,11 +1,14 @@
 //! One round: confirm some workspaces' jobs, commit them in one statement, and only then answer.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use futures_util::future::{join, try_join};
 use outlay_api::{
     Refusal, Result, SpendId, WorkspaceId,
     internal::{
-        AppendRequest, AppendResponse, Counter, ReadTotalsResponse, append_response::Outcome,
+        AppendRequest, AppendResponse, ReadTotalsRequest, ReadTotalsResponse,
+        append_response::Outcome,
     },
     time::Micros,
 };
@@ -19,6 +22,7 @@ use tokio::time::{Duration, timeout};
 
 use crate::{
     book::{self, Book, Known, Staged},
+    index::Indexer,
     load::load,
     store::{self, Append, Store},
 };
@@ -26,9 +30,16 @@ use crate::{
 /// Past the database's own limit, so it has gone silent. Waiting on would hold up every later batch.
 const STATEMENT_DEADLINE: Duration = Duration::from_secs(9);
 
+#[derive(Clone)]
+pub struct Parts {
+    pub store: Store,
+    pub clock: Clock,
+    pub indexer: Arc<Indexer>,
+}
+
 pub enum Job {
     Append(AppendRequest, Answer<Result<AppendResponse>>),
-    Read(Vec<Counter>, Answer<Result<ReadTotalsResponse>>),
+    Read(ReadTotalsRequest, Answer<Result<ReadTotalsResponse>>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -71,14 +82,16 @@ enum Fate {
 }
 
 /// `wary` looks for repeated steps first, at the price of one more read.
-pub async fn run(store: Store, clock: Clock, mut turns: Vec<Turn>, wary: bool) -> Vec<Turn> {
+pub async fn run(parts: Parts, mut turns: Vec<Turn>, wary: bool) -> Vec<Turn> {
     match turns.as_mut_slice() {
-        [turn] if turn.standing == Standing::Unloaded => turn.load(&store, &clock).await,
-        turns => commit(&store, &clock, turns, wary).await,
+        [turn] if turn.standing == Standing::Unloaded => {
+            turn.load(&parts.store, &parts.clock).await
+        }
+        turns => commit(&parts, turns, wary).await,
     }
     for turn in &mut turns {
         if let Some(snapshot) = turn.book.as_mut().and_then(Book::take_snapshot) {
-            let (store, workspace) = (store.clone(), turn.workspace);
+            let (store, workspace) = (parts.store.clone(), turn.workspace);
             // A snapshot that is lost only makes the next load slower.
             tokio::spawn(
                 async move { store.save_snapshot(workspace, &snapshot.encode_to_vec()).await },
@@ -88,7 +101,7 @@ pub async fn run(store: Store, clock: Clock, mut turns: Vec<Turn>, wary: bool) -
     turns
 }
 
-async fn commit(store: &Store, clock: &Clock, turns: &mut [Turn], wary: bool) {
+async fn commit(Parts { store, clock, indexer }: &Parts, turns: &mut [Turn], wary: bool) {
     let mut known = match look_up(store, turns, wary).await {
         Ok(known) => known,
         Err(refusal) => return turns.iter_mut().for_each(|turn| turn.refuse(&refusal)),
@@ -143,6 +156,9 @@ async fn commit(store: &Store, clock: &Clock, turns: &mut [Turn], wary: bool) {
             |fate| fate,
             |unmoved| if unmoved { Fate::Confirmed } else { Fate::Overtaken },
         );
+        if matches!(fate, Fate::Confirmed) {
+            indexer.note(turn.workspace, &answers.staged.entries, &answers.staged.leaves);
+        }
         turn.conclude(answers, fate, alone);
     }
 }
@@ -184,7 +200,7 @@ impl Turn {
                 // The load began after these reads arrived, so it answers them.
                 for job in std::mem::take(&mut self.jobs) {
                     match job {
-                        Job::Read(counters, to) => answer(to, Ok(book.read(&counters))),
+                        Job::Read(request, to) => answer(to, Ok(book.read(&request))),
                         Job::Append(..) => self.jobs.push(job),
                     }
                 }
@@ -201,8 +217,8 @@ impl Turn {
             Prepared { staged: book.begin(), reads: Vec::new(), appends: Vec::new() };
         // Reads go first, so that they see only what is committed.
         for job in &self.jobs {
-            if let Job::Read(counters, _) = job {
-                prepared.reads.push(book.read(counters));
+            if let Job::Read(request, _) = job {
+                prepared.reads.push(book.read(request));
             }
         }
         for job in &self.jobs {

@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use futures_util::FutureExt;
 use outlay_api::{
     Refusal, Result, WorkspaceId,
-    internal::{AppendRequest, AppendResponse, Counter, ReadTotalsResponse},
+    internal::{AppendRequest, AppendResponse, ReadTotalsRequest, ReadTotalsResponse},
 };
-use outlay_runtime::{Clock, batch::QUEUE_MAX};
+use outlay_runtime::batch::QUEUE_MAX;
 use tokio::{
     sync::{mpsc, oneshot},
     task::JoinSet,
@@ -20,8 +20,7 @@ use tokio::{
 
 use crate::{
     book::{self, Book},
-    round::{self, Job, Standing, Turn},
-    store::Store,
+    round::{self, Job, Parts, Standing, Turn},
 };
 
 /// One batch is staged while the other commits.
@@ -51,8 +50,7 @@ struct Slot {
 }
 
 struct Scheduler {
-    store: Store,
-    clock: Clock,
+    parts: Parts,
     slots: HashMap<WorkspaceId, Slot>,
     /// Workspaces that have jobs and are in no round: those fit for a batch, and the others.
     ready: VecDeque<WorkspaceId>,
@@ -64,11 +62,10 @@ struct Scheduler {
 }
 
 impl Sequencer {
-    pub fn spawn(store: Store, clock: Clock) -> Self {
+    pub fn spawn(parts: Parts) -> Self {
         let (inbox, arrivals) = mpsc::channel(QUEUE_MAX);
         let scheduler = Scheduler {
-            store,
-            clock,
+            parts,
             slots: HashMap::default(),
             ready: VecDeque::new(),
             ready_alone: VecDeque::new(),
@@ -95,10 +92,10 @@ impl Sequencer {
     pub async fn read(
         &self,
         workspace: WorkspaceId,
-        counters: Vec<Counter>,
+        request: ReadTotalsRequest,
     ) -> Result<ReadTotalsResponse> {
         let (answer, answered) = oneshot::channel();
-        self.wait(workspace, Job::Read(counters, answer), answered).await
+        self.wait(workspace, Job::Read(request, answer), answered).await
     }
 
     async fn wait<T>(
@@ -197,7 +194,7 @@ impl Scheduler {
         self.rounds += 1;
         let workspaces: Vec<_> = turns.iter().map(|turn| turn.workspace).collect();
         let wary = Instant::now() < self.wary_until;
-        let round = round::run(self.store.clone(), self.clock.clone(), turns, wary);
+        let round = round::run(self.parts.clone(), turns, wary);
         // After a panic the workspaces come back without their books, and are loaded again.
         let unloaded = |_| workspaces.into_iter().map(Turn::unloaded).collect();
         AssertUnwindSafe(round).catch_unwind().map(|turns| turns.unwrap_or_else(unloaded))

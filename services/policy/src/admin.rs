@@ -24,11 +24,14 @@ use crate::{
 macro_rules! edit {
     ($request:ty, $rule:expr) => {
         |author: Arc<Author>, call: Context, request: $request| async move {
-            let rule: fn(&Config, &Caller, &$request) -> Result<Edit<_>> = $rule;
+            let rule: fn(&Config, &Caller, &$request) -> Result<outlay_rules::admin::Edit<_>> =
+                $rule;
             Ok(author.edit(&call, |config, caller, _| rule(config, caller, &request)).await?.0)
         }
     };
 }
+
+pub(crate) use edit;
 
 /// The same for a rule that is also handed a new key's digest. `$answer` gets its answer and the key.
 macro_rules! edit_with_key {
@@ -46,7 +49,6 @@ macro_rules! edit_with_key {
 
 pub fn routes(router: Router<Author>) -> Router<Author> {
     router
-        .on(create_workspace)
         .on(edit!(FreezeWorkspaceRequest, |config, caller, _| Ok(workspaces::set_frozen(
             config, caller, true
         ))))
@@ -116,22 +118,6 @@ fn executor_key(executor: Executor, key: String) -> ExecutorKey {
     ExecutorKey { executor: Some(executor), key }
 }
 
-async fn create_workspace(
-    author: Arc<Author>,
-    mut call: Context,
-    request: CreateWorkspaceRequest,
-) -> Result<CreateWorkspaceResponse> {
-    // A first start names its id. Any caller but the operator has a workspace, which refuses them.
-    if call.workspace == WorkspaceId::NONE {
-        call.workspace = WorkspaceId(rand::random_range(1..=i64::MAX));
-    }
-    let (invitation, invite) = author.issue(Holder::Invitee, call.workspace);
-    author
-        .edit(&call, |config, caller, _| workspaces::create(config, caller, &request, &invitation))
-        .await?;
-    Ok(CreateWorkspaceResponse { id: call.workspace.to_string(), invite })
-}
-
 async fn add_member(
     author: Arc<Author>,
     call: Context,
@@ -161,7 +147,7 @@ async fn report_incident(
     call: Context,
     request: ReportIncidentRequest,
 ) -> Result<Incident> {
-    author.read(&call, |_, _| Ok(())).await?;
+    author.admit(&call).await?;
     let stored = author.current(&author.workspace(call.workspace), &request.id).await?;
     Ok(author
         .edit(&call, |config, caller, _| incidents::report(config, caller, &stored, &request))
@@ -202,7 +188,7 @@ async fn set_resolver(
     })
 }
 
-fn random_id(prefix: &str) -> String {
+pub fn random_id(prefix: &str) -> String {
     format!("{prefix}_{:016x}", rand::random::<u64>())
 }
 
@@ -214,7 +200,17 @@ impl Author {
         call: &Context,
         rule: impl Fn(&Config, &Caller, Micros) -> Result<Edit<T>>,
     ) -> Result<(T, Option<Commit>)> {
-        let workspace = self.workspace(call.workspace);
+        self.commit(call.workspace, |config, now| rule(config, &admit(config, call, now)?, now))
+            .await
+    }
+
+    /// The same on Outlay's own account.
+    pub async fn commit<T>(
+        self: &Arc<Self>,
+        workspace: WorkspaceId,
+        rule: impl Fn(&Config, Micros) -> Result<Edit<T>>,
+    ) -> Result<(T, Option<Commit>)> {
+        let workspace = self.workspace(workspace);
         let mut attempts = Attempts::new(&self.parts.clock);
         let mut turn = None;
         loop {
@@ -222,7 +218,7 @@ impl Author {
             self.refresh(&workspace).await?;
             let (proposal, answer) = {
                 let (config, now) = (workspace.config.read(), attempts.now());
-                let Edit { drafts, answer } = rule(&config, &admit(&config, call, now)?, now)?;
+                let Edit { drafts, answer } = rule(&config, now)?;
                 (Proposal::new(drafts, config.version, now), answer)
             };
             if proposal.drafts.is_empty() {
@@ -243,7 +239,7 @@ impl Author {
         }
     }
 
-    fn issue(&self, holder: Holder, workspace: WorkspaceId) -> (members::Invitation, String) {
+    pub fn issue(&self, holder: Holder, workspace: WorkspaceId) -> (members::Invitation, String) {
         let key = self.parts.keys.issue(holder, workspace);
         (members::Invitation { member_id: random_id("mem"), digest: key.digest }, key.text)
     }

@@ -2,9 +2,14 @@
 //! takes holds in the counters, and has the ledger confirm and commit.
 
 mod admin;
+mod entries;
+mod erase;
+mod export;
+mod operator;
 mod payable;
 mod plans;
 mod policies;
+mod proofs;
 mod propose;
 mod reads;
 mod request;
@@ -13,6 +18,7 @@ mod steps;
 mod sweep;
 mod unasked;
 mod watch;
+mod webhooks;
 mod workspace;
 
 use std::sync::Arc;
@@ -35,7 +41,7 @@ pub struct Parts {
     pub keys: Arc<Keys>,
     pub clock: Clock,
     pub links: Links,
-    /// For calls to resolvers.
+    /// For calls to resolvers, and for checking webhooks' URLs.
     pub egress: Egress,
 }
 
@@ -55,7 +61,10 @@ pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
     tokio::spawn(stop.run_until_cancelled_owned(sweep::expiries(Arc::clone(&author))));
     let router = Router::new("policy", author)
         .on(request::request)
+        .on(request::several)
         .on(request::charge)
+        .on(erase::details)
+        .on_stream(export::page)
         .on_stream(watch::page);
     let routes = [
         steps::routes,
@@ -65,6 +74,10 @@ pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
         policies::routes,
         plans::routes,
         reads::routes,
+        entries::routes,
+        proofs::routes,
+        operator::routes,
+        webhooks::routes,
     ];
     Arc::new(routes.into_iter().fold(router, |router, add| add(router)))
 }

@@ -21,7 +21,7 @@ async fn list(
     call: Context,
     request: ListPayableSpendsRequest,
 ) -> Result<ListPayableSpendsResponse> {
-    author.read(&call, |_, _| Ok(())).await?;
+    author.admit(&call).await?;
     let now = author.parts.clock.now();
     let scan = ScanPayableRequest {
         after: page::position(&request.page_token)?,
@@ -44,7 +44,7 @@ async fn by_attempt(
     call: Context,
     request: GetSpendByAttemptRequest,
 ) -> Result<Spend> {
-    author.read(&call, |_, _| Ok(())).await?;
+    author.admit(&call).await?;
     let find =
         FindAttemptRequest { attempt_digest: spend::attempt_digest(&request.attempt_id).into() };
     let id = author.parts.ledger.call(call.workspace, &find).await?.id;

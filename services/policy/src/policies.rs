@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use outlay_api::{
     Result,
-    internal::{ScanEntriesRequest, ScanEntriesResponse},
+    internal::ScanEntriesRequest,
     time::{self, Micros},
     v1::{get_policy_request::Which, *},
 };
@@ -67,12 +67,13 @@ async fn retry_incidents(author: &Author, call: &Context) -> Result<Vec<String>>
         let mut after = 0;
         while let Some(since) = retrial.needs_entries_since().filter(|_| Instant::now() < deadline)
         {
-            let filter = ListEntriesRequest {
+            let filter = Some(EntryFilter {
                 since_time: Some(time::timestamp(since)),
-                page_size: 1000,
                 ..Default::default()
-            };
-            let scanned = scan(author, call, filter, after).await?;
+            });
+            let scan =
+                ScanEntriesRequest { filter, after, limit: 1000, bare: true, ..Default::default() };
+            let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
             scanned.rows.iter().try_for_each(|row| retrial.read(&entry::decode(&row.entry)?))?;
             after = scanned.reached;
             if !scanned.more {
@@ -91,26 +92,12 @@ async fn show(
 ) -> Result<PolicyVersion> {
     let mut row = None;
     if let Some(Which::Version(version)) = request.which {
-        author.read(&call, |_, _| Ok(())).await?;
-        let one = ListEntriesRequest { page_size: 1, ..Default::default() };
-        row = scan(&author, &call, one, version.saturating_sub(1)).await?.rows.pop();
+        author.admit(&call).await?;
+        row = author.entries(call.workspace, &[version]).await?.pop();
     }
     author
         .read(&call, |config, _| {
             policy::show(config, &request, row.as_ref(), author.parts.clock.now())
         })
-        .await
-}
-
-async fn scan(
-    author: &Author,
-    call: &Context,
-    filter: ListEntriesRequest,
-    after: i64,
-) -> Result<ScanEntriesResponse> {
-    author
-        .parts
-        .ledger
-        .call(call.workspace, &ScanEntriesRequest { filter: Some(filter), after })
         .await
 }

@@ -3,20 +3,18 @@
 use std::sync::Arc;
 
 use outlay_api::{
-    Refusal, Result, State,
-    internal::{
-        FindIdentityRequest, ReadTotalsRequest, ScanEntriesRequest, ScanSpendsRequest,
-        ScanVotesRequest,
-    },
+    Result, State,
+    internal::{FindIdentityRequest, ReadTotalsRequest, ScanSpendsRequest, ScanVotesRequest},
     time::{self, DAY, Micros},
     v1::*,
 };
 use outlay_rules::{
     Caller, Config,
     admin::{
-        agents, executors, grants, incidents, members, payees, plans, policy, resolvers, workspaces,
+        agents, executors, grants, identities, incidents, members, mirror, payees, plans, policy,
+        resolvers, webhooks, workspaces,
     },
-    entry, page,
+    entry, page, query,
     report::Votes,
     spend, usage,
 };
@@ -39,10 +37,12 @@ macro_rules! read {
 pub fn routes(router: Router<Author>) -> Router<Author> {
     router
         .on(read!(ListMembersRequest, members::list))
-        .on(read!(FindIdentityRequest, members::find_identity))
+        .on(read!(FindIdentityRequest, identities::find))
         .on(read!(ListAgentsRequest, agents::list))
         .on(read!(ListExecutorsRequest, executors::list))
-        .on(read!(ListPayeesRequest, payees::list))
+        .on(read!(ListWebhooksRequest, webhooks::list))
+        .on(read!(ListWorkspacesRequest, mirror::workspaces))
+        .on(list_payees)
         .on(read!(ListPolicyVersionsRequest, policy::versions))
         .on(read!(ListPlansRequest, plans::list))
         .on(read!(ListIncidentsRequest, incidents::list))
@@ -52,7 +52,6 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
         .on(report_approvals)
         .on(list_usage)
         .on(list_spends)
-        .on(list_entries)
 }
 
 async fn get_workspace(
@@ -64,6 +63,14 @@ async fn get_workspace(
     Ok(GetWorkspaceResponse { id: call.workspace.to_string(), workspace: Some(workspace) })
 }
 
+async fn list_payees(
+    author: Arc<Author>,
+    call: Context,
+    request: ListPayeesRequest,
+) -> Result<ListPayeesResponse> {
+    author.read(&call, |config, caller| payees::list(config, &caller, &request)).await
+}
+
 async fn list_usage(
     author: Arc<Author>,
     call: Context,
@@ -73,12 +80,19 @@ async fn list_usage(
     let mut attempts = Attempts::new(&author.parts.clock);
     loop {
         attempts.begin().await?;
-        let list = |config: &Config, _| {
+        let list = |config: &Config, caller: Caller| {
+            let request = ListUsageRequest {
+                agent: caller.agent_filter(config, &request.agent)?,
+                ..request.clone()
+            };
             Ok((usage::counters(config, &request, attempts.now())?, versions(config)))
         };
         let ((counters, next_page_token), counted_under) = author.read(&call, list).await?;
-        let totals =
-            author.parts.ledger.call(call.workspace, &ReadTotalsRequest { counters }).await?;
+        let totals = author
+            .parts
+            .ledger
+            .call(call.workspace, &ReadTotalsRequest { counters, waiting_in: 0 })
+            .await?;
         // The figures mean nothing under another policy than the one that named the counters.
         let report = |config: &Config, _| {
             (versions(config) == counted_under).then(|| usage::report(config, &totals)).transpose()
@@ -94,18 +108,22 @@ async fn list_spends(
     call: Context,
     request: ListSpendsRequest,
 ) -> Result<ListSpendsResponse> {
-    let whose = |config: &Config, caller| match caller {
-        // An agent sees only its own, and is not told which other names exist.
-        Caller::Agent { name, .. } => {
-            Ok(if request.agent.is_empty() { name } else { request.agent.to_lowercase() })
-        }
-        _ => config.agent_filter(&request.agent),
+    let filter = |config: &Config, caller: Caller| {
+        let ListSpendsRequest { state, payee, destination, flagged, .. } = request.clone();
+        let agent = caller.agent_filter(config, &request.agent)?;
+        query::resolve(
+            config,
+            Some(&EntryFilter { agent, state, payee, destination, flagged, ..Default::default() }),
+        )
     };
-    let agent = author.read(&call, whose).await?;
-    State::try_from(request.state)
-        .map_err(|_| Refusal::invalid("state", "it is not a state of a spend"))?;
-    let before = page::position(&request.page_token)?.unwrap_or(i64::MAX);
-    let scan = ScanSpendsRequest { state: request.state, agent, before, limit: request.page_size };
+    let filter = Some(author.read(&call, filter).await?);
+    let scan = ScanSpendsRequest {
+        filter,
+        after: 0,
+        before: page::position(&request.page_token)?,
+        limit: request.page_size,
+        by_last_step: true,
+    };
     let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
 
     let workspace = author.workspace(call.workspace);
@@ -131,31 +149,8 @@ async fn list_spends(
         spends.push(author.answer(&workspace, stored));
     }
     spends.retain(|spend| request.state() == State::Unspecified || spend.state == request.state);
-    let next_page_token = if scanned.next == 0 { String::new() } else { page::token(scanned.next) };
+    let next_page_token = page::next(scanned.more, scanned.reached);
     Ok(ListSpendsResponse { spends, next_page_token })
-}
-
-async fn list_entries(
-    author: Arc<Author>,
-    call: Context,
-    request: ListEntriesRequest,
-) -> Result<ListEntriesResponse> {
-    let filters = |config: &Config, _| {
-        Ok((config.agent_filter(&request.agent)?, config.payee_filter(&request.payee)))
-    };
-    let (agent, payee) = author.read(&call, filters).await?;
-    let after = page::position(&request.page_token)?.unwrap_or_default();
-    let scan =
-        ScanEntriesRequest { filter: Some(ListEntriesRequest { agent, payee, ..request }), after };
-    let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
-    // Read again, so that the configuration knows everyone whom these entries name.
-    let describe = |config: &Config, _| {
-        scanned.rows.iter().map(|row| outlay_rules::record(config, row)).collect()
-    };
-    let records = author.read(&call, describe).await?;
-    let resume_token = page::token(scanned.reached);
-    let next_page_token = if scanned.more { resume_token.clone() } else { String::new() };
-    Ok(ListEntriesResponse { records, next_page_token, resume_token })
 }
 
 async fn list_grants(
@@ -166,7 +161,11 @@ async fn list_grants(
     let (mut response, counters) = author
         .read(&call, |config, _| grants::list(config, &request, author.parts.clock.now()))
         .await?;
-    let totals = author.parts.ledger.call(call.workspace, &ReadTotalsRequest { counters }).await?;
+    let totals = author
+        .parts
+        .ledger
+        .call(call.workspace, &ReadTotalsRequest { counters, waiting_in: 0 })
+        .await?;
     grants::fill_in(&mut response.grants, &totals.counters)?;
     Ok(response)
 }
@@ -176,7 +175,7 @@ async fn report_approvals(
     call: Context,
     request: ReportApprovalsRequest,
 ) -> Result<ApprovalReport> {
-    author.read(&call, |_, _| Ok(())).await?;
+    author.admit(&call).await?;
     let since =
         request.since_time.map_or(author.parts.clock.now() - REPORT_PERIOD_DEFAULT, time::micros);
     let (mut scan, mut votes) = (ScanVotesRequest { since, after: 0 }, Votes::default());

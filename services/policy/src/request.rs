@@ -5,9 +5,13 @@
 
 use std::sync::Arc;
 
+use futures_util::{FutureExt, future::join_all};
 use outlay_api::{
     Reason, Refusal, Result, SpendId,
-    v1::{RequestChargeRequest, RequestSpendRequest, Spend},
+    v1::{
+        Answer, RequestChargeRequest, RequestSpendRequest, RequestSpendsRequest,
+        RequestSpendsResponse, Spend, answer::Outcome,
+    },
 };
 use outlay_rules::{
     Config, Moment, Proposal,
@@ -20,6 +24,9 @@ use crate::{
     propose::{Attempts, Proposed},
     workspace::admit,
 };
+
+/// Its answers then fit in what a gRPC client takes by default.
+const REQUESTS_MAX: usize = 100;
 
 /// What an admitted, well-formed request needs next.
 enum Plan {
@@ -34,6 +41,27 @@ pub fn request(
     request: RequestSpendRequest,
 ) -> impl Future<Output = Result<Spend>> {
     ask(author, call, String::new(), request)
+}
+
+pub async fn several(
+    author: Arc<Author>,
+    call: Context,
+    request: RequestSpendsRequest,
+) -> Result<RequestSpendsResponse> {
+    if request.requests.len() > REQUESTS_MAX {
+        return Err(Refusal::invalid("requests", format!("send at most {REQUESTS_MAX} at a time")));
+    }
+    let answer = |request| {
+        ask(Arc::clone(&author), call.clone(), String::new(), request).map(|answer| Answer {
+            outcome: Some(answer.map_or_else(Outcome::Refusal, Outcome::Spend)),
+        })
+    };
+    let answers = join_all(request.requests.into_iter().map(answer)).await;
+    // What refuses the caller refuses the call, as it would a single request.
+    if !answers.iter().any(|answer| matches!(answer.outcome, Some(Outcome::Spend(_)))) {
+        author.admit(&call).await?;
+    }
+    Ok(RequestSpendsResponse { answers })
 }
 
 pub async fn charge(

@@ -1,6 +1,7 @@
 //! Asking a tool's resolver for a preview. The call is signed as a Standard Webhook.
 
-use outlay_api::{WorkspaceId, time::SECOND};
+use outlay_api::WorkspaceId;
+use outlay_keys::SigningSecret;
 use outlay_rules::spend::{Question, Resolved};
 use serde_json::{Value, json};
 
@@ -26,19 +27,9 @@ impl Author {
             "destination": spend.destination,
         })
         .to_string();
-        let (id, seconds) =
-            (format!("msg_{:032x}", rand::random::<u128>()), self.parts.clock.now() / SECOND);
-        let signature = self
-            .parts
-            .keys
-            .signing_secret(workspace, &resolver.secret_id)
-            .sign(&id, seconds, &body);
-        let headers = [
-            ("webhook-id", id),
-            ("webhook-timestamp", seconds.to_string()),
-            ("webhook-signature", signature),
-        ];
-
+        let id = format!("msg_{:032x}", rand::random::<u128>());
+        let secret = self.parts.keys.signing_secret(workspace, &resolver.secret_id);
+        let headers = SigningSecret::headers(&[secret], &id, self.parts.clock.now(), &body);
         let tool = spend.tool.clone();
         let failed =
             |cause: &dyn std::fmt::Display| format!("The resolver of {tool} failed: {cause}.");

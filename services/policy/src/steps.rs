@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::join;
 use outlay_api::{
-    Reason, Refusal, Result,
-    internal::{ReadSpendRequest, Row, VoteRequest},
+    Reason, Refusal, Result, WorkspaceId,
+    internal::{ReadSpendRequest, Row, Rows, VoteRequest},
     time::Micros,
     v1::{
         CancelSpendRequest, FailSpendRequest, GetSpendRequest, ReconcileSpendRequest,
@@ -81,6 +81,13 @@ impl Author {
             Ok((stored?.ok_or_else(|| no_such_spend(id))?, ()))
         };
         Ok(self.advance(workspace, id, find, |_, (), _, _| Ok(None)).await?.0)
+    }
+
+    /// Every step of a spend that exists, as it is stored.
+    pub async fn steps(&self, workspace: WorkspaceId, id: &str) -> Result<Rows> {
+        let steps =
+            self.parts.ledger.call(workspace, &ReadSpendRequest { id: id.trim().into() }).await?;
+        if steps.rows.is_empty() { Err(no_such_spend(id)) } else { Ok(steps) }
     }
 
     pub fn read_spend(&self, workspace: &Workspace, rows: &[Row]) -> Result<Option<Stored>> {

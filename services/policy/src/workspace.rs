@@ -69,6 +69,11 @@ impl Author {
         Ok(())
     }
 
+    /// Refuses unless the configuration in force admits the caller.
+    pub async fn admit(&self, call: &Context) -> Result<()> {
+        self.read(call, |_, _| Ok(())).await
+    }
+
     /// Answers from the configuration in force, if it admits the caller.
     pub async fn read<T>(
         &self,

@@ -41,14 +41,22 @@ pub fn update(
     caller: &Caller,
     request: &UpdateAgentRequest,
 ) -> Result<Edit<Agent>> {
-    let mut agent = config.agent(&request.name)?.agent.clone();
+    let agent = updated(config, config.agent(&request.name)?.agent.clone(), request)?;
+    replace(config, caller.actor(), Action::Updated, &agent)
+}
+
+pub(super) fn updated(
+    config: &Config,
+    mut agent: Agent,
+    request: &UpdateAgentRequest,
+) -> Result<Agent> {
     if !request.tools.is_empty() {
         agent.tools = text::tools("tools", &request.tools)?;
     }
     agent.sponsor_id = sponsor_id(config, &request.sponsor)?.unwrap_or(agent.sponsor_id);
     agent.team = request.team.as_deref().map_or(Ok(agent.team), team)?;
     agent.self_settle = request.self_settle.unwrap_or(agent.self_settle);
-    replace(config, caller.actor(), Action::Updated, &agent)
+    Ok(agent)
 }
 
 pub fn set_blocked(
@@ -80,7 +88,12 @@ pub fn list(config: &Config, request: &ListAgentsRequest) -> Result<ListAgentsRe
     Ok(ListAgentsResponse { agents, next_page_token })
 }
 
-fn replace(config: &Config, actor: Actor, action: Action, agent: &Agent) -> Result<Edit<Agent>> {
+pub(super) fn replace(
+    config: &Config,
+    actor: Actor,
+    action: Action,
+    agent: &Agent,
+) -> Result<Edit<Agent>> {
     if config.agent(&agent.name)?.agent == *agent {
         return Ok(Edit::unchanged(shown(config, agent)));
     }
@@ -101,11 +114,11 @@ fn team(name: &str) -> Result<String> {
     if name.is_empty() { Ok(String::new()) } else { text::name("team", name) }
 }
 
-fn draft(actor: Actor, action: Action, agent: &Agent) -> Draft {
+pub(super) fn draft(actor: Actor, action: Action, agent: &Agent) -> Draft {
     Draft::change(actor, action, Subject::Agent(agent.clone()))
 }
 
-fn shown(config: &Config, agent: &Agent) -> Agent {
+pub(super) fn shown(config: &Config, agent: &Agent) -> Agent {
     Agent { sponsor: config.email(&agent.sponsor_id), ..agent.clone() }
 }
 

@@ -55,6 +55,6 @@ pub fn list(config: &Config, request: &ListExecutorsRequest) -> Result<ListExecu
     Ok(ListExecutorsResponse { executors, next_page_token })
 }
 
-fn draft(caller: &Caller, action: Action, executor: &Executor) -> Draft {
+pub(super) fn draft(caller: &Caller, action: Action, executor: &Executor) -> Draft {
     Draft::change(caller.actor(), action, Subject::Executor(executor.clone()))
 }

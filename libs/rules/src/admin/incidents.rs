@@ -23,7 +23,7 @@ pub fn report(
     let (spend, asked) = stored.parts();
     let mut details = before.map_or_else(
         || Details { note: String::new(), ..asked.clone() },
-        |(_, details)| details.clone(),
+        |record| record.details.clone(),
     );
     for (field, new, kept) in [
         ("symptom", &request.symptom, &mut details.symptom),
@@ -38,7 +38,7 @@ pub fn report(
         return Err(Refusal::invalid("symptom", "it is missing; say what went wrong"));
     }
     let status = match request.status() {
-        Status::Unspecified => before.map_or(Status::Open, |(incident, _)| incident.status()),
+        Status::Unspecified => before.map_or(Status::Open, |record| record.incident.status()),
         status => status,
     };
     let incident =
@@ -53,10 +53,9 @@ pub fn report(
 
 pub fn list(config: &Config, request: &ListIncidentsRequest) -> Result<ListIncidentsResponse> {
     let paging = (request.page_size, request.page_token.as_str());
-    let (incidents, next_page_token) =
-        page::of_map(&config.incidents, paging, |(incident, details)| {
-            Some(shown(incident, details))
-        })?;
+    let (incidents, next_page_token) = page::of_map(&config.incidents, paging, |record| {
+        Some(shown(&record.incident, &record.details))
+    })?;
     Ok(ListIncidentsResponse { incidents, next_page_token })
 }
 

@@ -1,8 +1,8 @@
-//! Members, and whom a token stands for.
+//! Members.
 
 use outlay_api::{
     Reason, Refusal, Result,
-    internal::{Credential, FindIdentityRequest, Identity, Token, credential::Kind},
+    internal::Identity,
     v1::{
         AddMemberRequest, ListMembersRequest, ListMembersResponse, Member, Money,
         RemoveMemberRequest, Role, SetMemberLimitsRequest, SetMemberRoleRequest,
@@ -10,8 +10,8 @@ use outlay_api::{
     },
 };
 
-use super::{Edit, already_exists};
-use crate::{Caller, Config, Draft, config::MemberRecord, money, page, text};
+use super::{Edit, already_exists, identities};
+use crate::{Caller, Config, Draft, money, page, text};
 
 /// What only the service can make for a new member: a random id, and the digest of an invite.
 pub struct Invitation {
@@ -45,22 +45,7 @@ pub fn join(config: &Config, caller: &Caller) -> Result<Edit<Identity>> {
     let record = config.member(&caller.actor().member_id);
     let record = record.ok_or_else(|| Refusal::internal("an invite has no member"))?;
     let member = Member { joined: true, ..record.member.clone() };
-    Ok(Edit::new(draft(caller, Action::Joined, &member), identity(record, false)))
-}
-
-/// Whom a token that the operator mints stands for.
-pub fn find_identity(config: &Config, request: &FindIdentityRequest) -> Result<Identity> {
-    config.check_exists()?;
-    if request.agent.is_empty() {
-        return Ok(identity(config.member_by_email("email", &request.email)?, true));
-    } else if !request.email.is_empty() {
-        return Err(Refusal::invalid("agent", "give an agent or an email, not both"));
-    }
-    let record = config.agent(&request.agent)?;
-    let token =
-        Token { subject: record.agent.name.clone(), admission: record.admission, minted: true };
-    let credential = Some(Credential { kind: Some(Kind::Agent(token)) });
-    Ok(Identity { credential, email: String::new(), agent: record.agent.name.clone() })
+    Ok(Edit::new(draft(caller, Action::Joined, &member), identities::of_member(record, false)))
 }
 
 pub fn set_limits(
@@ -118,14 +103,14 @@ pub fn list(config: &Config, request: &ListMembersRequest) -> Result<ListMembers
     Ok(ListMembersResponse { members, next_page_token })
 }
 
-fn replace(caller: &Caller, old: &Member, member: Member) -> Edit<Member> {
+pub(super) fn replace(caller: &Caller, old: &Member, member: Member) -> Edit<Member> {
     if member == *old {
         return Edit::unchanged(member);
     }
     Edit::new(draft(caller, Action::Updated, &member), member)
 }
 
-fn known(role: Role) -> Result<Role> {
+pub(super) fn known(role: Role) -> Result<Role> {
     if role == Role::Unspecified {
         return Err(Refusal::invalid(
             "role",
@@ -136,7 +121,7 @@ fn known(role: Role) -> Result<Role> {
 }
 
 /// An owner who has not signed in may never do so, so they cannot replace one who has.
-fn keep_an_owner(config: &Config, member: &Member, new_role: Role) -> Result<()> {
+pub(super) fn keep_an_owner(config: &Config, member: &Member, new_role: Role) -> Result<()> {
     let replaces = |other: &Member| {
         other.id != member.id
             && other.role() == Role::Owner
@@ -151,19 +136,9 @@ fn keep_an_owner(config: &Config, member: &Member, new_role: Role) -> Result<()>
     Ok(())
 }
 
-fn draft(caller: &Caller, action: Action, member: &Member) -> Draft {
+pub(super) fn draft(caller: &Caller, action: Action, member: &Member) -> Draft {
     let stored = Member { email: String::new(), ..member.clone() };
     let mut draft = Draft::change(caller.actor(), action, Subject::Member(stored));
     draft.details.email.clone_from(&member.email);
     draft
-}
-
-fn identity(record: &MemberRecord, minted: bool) -> Identity {
-    let Member { id: subject, email, .. } = record.member.clone();
-    let token = Token { subject, admission: record.admission, minted };
-    Identity {
-        credential: Some(Credential { kind: Some(Kind::Member(token)) }),
-        email,
-        agent: String::new(),
-    }
 }

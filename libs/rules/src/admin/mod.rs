@@ -1,16 +1,20 @@
 //! Changes to a workspace's configuration, and the lists of what it holds.
 
 pub mod agents;
+pub mod erasure;
 pub mod executors;
 pub mod grants;
+pub mod identities;
 pub mod import;
 pub mod incidents;
 pub mod members;
+pub mod mirror;
 mod misspellings;
 pub mod payees;
 pub mod plans;
 pub mod policy;
 pub mod resolvers;
+pub mod webhooks;
 pub mod workspaces;
 
 use outlay_api::{Reason, Refusal};

@@ -82,10 +82,20 @@ pub fn remove(
     Ok(Edit::new(draft(caller.actor(), Action::Removed, &payee), payee))
 }
 
-pub fn list(config: &Config, request: &ListPayeesRequest) -> Result<ListPayeesResponse> {
+pub fn list(
+    config: &Config,
+    caller: &Caller,
+    request: &ListPayeesRequest,
+) -> Result<ListPayeesResponse> {
     let (payees, next_page_token) =
         page::of_map(&config.payees.records, (request.page_size, &request.page_token), |record| {
-            Some(record.payee.clone()).filter(|payee| !payee.removed)
+            let payee = Some(&record.payee).filter(|payee| !payee.removed)?;
+            match caller {
+                Caller::Agent { name, .. } => (payee.agents.is_empty()
+                    || payee.agents.contains(name))
+                .then(|| Payee { agents: Vec::new(), ..payee.clone() }),
+                _ => Some(payee.clone()),
+            }
         })?;
     Ok(ListPayeesResponse { payees, next_page_token })
 }

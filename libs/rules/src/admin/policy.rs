@@ -165,8 +165,7 @@ pub fn show(
         }
         Some(Which::Shadow(_)) => (config.shadow_policy.as_ref(), "No draft is in shadow mode."),
         Some(Which::Version(version)) => {
-            let was_in_force =
-                config.policy_versions.iter().any(|record| record.version == version);
+            let was_in_force = config.policy_version(version).is_some();
             (
                 earlier.as_ref().filter(|_| was_in_force),
                 "No such version was in force. List the versions.",

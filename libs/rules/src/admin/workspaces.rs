@@ -20,7 +20,8 @@ pub fn create(
     if config.version != 0 {
         return Err(already_exists("That workspace exists.".into()));
     }
-    let workspace = Workspace { name: text::line("name", &request.name)?.into(), frozen: false };
+    let workspace =
+        Workspace { name: text::line("name", &request.name)?.into(), ..Workspace::default() };
     let owner =
         AddMemberRequest { email: text::email("owner", &request.owner)?, role: Role::Owner.into() };
     let mut edit = members::add(config, caller, &owner, invitation)?;
@@ -34,11 +35,19 @@ pub fn get(config: &Config) -> Workspace {
 }
 
 pub fn set_frozen(config: &Config, caller: &Caller, frozen: bool) -> Edit<Workspace> {
-    let workspace = Workspace { frozen, ..config.workspace.clone() };
+    let action = if frozen { Action::Blocked } else { Action::Unblocked };
+    set_workspace(config, caller, action, Workspace { frozen, ..config.workspace.clone() })
+}
+
+pub(super) fn set_workspace(
+    config: &Config,
+    caller: &Caller,
+    action: Action,
+    workspace: Workspace,
+) -> Edit<Workspace> {
     if workspace == config.workspace {
         return Edit::unchanged(workspace);
     }
-    let action = if frozen { Action::Blocked } else { Action::Unblocked };
     Edit::new(
         Draft::change(caller.actor(), action, Subject::Workspace(workspace.clone())),
         workspace,

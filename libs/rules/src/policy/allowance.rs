@@ -44,7 +44,7 @@ impl Allowance {
     /// Takes in an entry, if it is a plan or a credit.
     pub fn apply(&mut self, entry: &Entry) -> Result<()> {
         let sequence = entry.sequence;
-        match entry::change(entry).and_then(|change| change.subject.as_ref()) {
+        match entry::subject(entry) {
             Some(Subject::Plan(plan)) => self.plan = plan.clone(),
             Some(Subject::Credit(credit)) => {
                 let (currency, amount) = (

@@ -73,10 +73,7 @@ impl Backtest {
         let (mut today, mut allowances) = (Config::default(), Vec::new());
         for (entry, details) in changes {
             today.apply(&entry, details)?;
-            if matches!(
-                entry::change(&entry).and_then(|change| change.subject.as_ref()),
-                Some(Subject::Plan(_))
-            ) {
+            if matches!(entry::subject(&entry), Some(Subject::Plan(_))) {
                 allowances.push(today.policy.allowance.clone());
             }
         }
@@ -86,11 +83,7 @@ impl Backtest {
         }
         let mut totals = Totals::default();
         for allowance in allowances {
-            totals.adopt_and_keep(totals.lacking(Arc::new(Policy::compile(
-                0,
-                draft.clone(),
-                allowance,
-            )?))?);
+            totals.follow(&Arc::new(Policy::compile(0, draft.clone(), allowance)?))?;
         }
         let mut backtest = Self {
             desk: Desk::default(),
@@ -107,8 +100,9 @@ impl Backtest {
     /// Takes in each entry of the ledger, from the first.
     pub fn replay(&mut self, entry: Entry, details: Details) -> Result<Option<Difference>> {
         let now = entry.time.map_or(0, time::micros);
-        let in_period =
-            self.period.time.contains(&now) && entry.sequence > self.period.after_sequence;
+        let in_period = self.period.time.contains(&now)
+            && entry.sequence > self.period.after_sequence
+            && !entry::is_erased(&entry, &details);
         self.desk.totals.advance(now)?;
         match entry::change(&entry).map(|change| &change.subject) {
             Some(Some(Subject::Policy(_))) => self.desk.config.version = entry.sequence,

@@ -1,7 +1,5 @@
 //! A workspace in memory, which confirms proposals as the ledger does.
 
-use std::sync::Arc;
-
 use outlay_api::{
     Refusal, Result, WorkspaceId,
     internal::Findings,
@@ -32,11 +30,7 @@ impl Desk {
     }
 
     pub fn follow_policy(&mut self) -> Result<()> {
-        if !Arc::ptr_eq(self.totals.policy(), &self.config.policy) {
-            let lacking = self.totals.lacking(Arc::clone(&self.config.policy))?;
-            self.totals.adopt_and_keep(lacking);
-        }
-        Ok(())
+        self.totals.follow(&self.config.policy)
     }
 
     /// Counts a step.
@@ -46,7 +40,7 @@ impl Desk {
             self.references.set(key, &spend.id, spend.state());
         }
         self.totals.add(step)?;
-        self.history.add(step, self.totals.time())
+        self.history.add(step, 0, self.totals.time())
     }
 
     /// Runs a rule until what it assumes is true, and returns its entries as the ledger would write

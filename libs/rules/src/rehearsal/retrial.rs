@@ -11,7 +11,7 @@ use outlay_api::{
     v1::{Details, Entry, Spend, Step, incident::Status},
 };
 
-use crate::{Config, Moment, Proposal, Totals, entry, spend};
+use crate::{Config, Moment, Proposal, Totals, config::IncidentRecord, entry, spend};
 
 pub struct Retrial {
     step: Step,
@@ -26,9 +26,9 @@ impl Retrial {
     /// One for each fixed incident that the policy would authorize if its caps were empty.
     pub fn of_fixed_incidents(config: &Config) -> Result<Vec<Self>> {
         let mut retrials = Vec::new();
-        for (incident, details) in
-            config.incidents.values().filter(|(incident, _)| incident.status() == Status::Fixed)
-        {
+        for IncidentRecord { incident, details, .. } in config.incidents.values().filter(|record| {
+            record.incident.status() == Status::Fixed && !record.details.salt.is_empty()
+        }) {
             let time =
                 incident.spend.as_ref().and_then(|spend| spend.create_time).map_or(0, time::micros);
             let step = Step { spend: incident.spend.clone(), ..Step::default() };

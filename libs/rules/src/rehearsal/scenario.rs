@@ -180,7 +180,7 @@ impl<'a> Run<'a> {
     }
 
     fn act(&mut self, step: &StepSpec) -> Result<Spend> {
-        let executor = Caller::Executor(EXECUTOR.into());
+        let executor = Caller::Executor { name: EXECUTOR.into(), minted: false };
         let member = self
             .desk
             .config

@@ -230,6 +230,7 @@ impl Unasked {
         (spend.settled_amount, spend.settled_quantities) =
             (spend.amount.clone(), spend.quantities.clone());
         spend.authorize_time = Some(time::timestamp(self.time.unwrap_or(now)));
+        spend.unrequested = true;
         let mut block = Vec::new();
         if self.time.is_some() {
             // It was not paid out of any prepaid balance.

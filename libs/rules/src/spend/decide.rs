@@ -257,6 +257,6 @@ impl Denial {
 /// At a click, what would deny a request refuses the click, and the card stays.
 impl From<Denial> for Refusal {
     fn from(denial: Denial) -> Self {
-        Self::new(denial.reason, denial.message)
+        Self { cap: denial.cap.map(Box::new), ..Self::new(denial.reason, denial.message) }
     }
 }

@@ -38,7 +38,7 @@ fn withdrawal(config: &Config, stored: &Stored) -> Result<Option<(Reason, &'stat
         .is_some_and(|listed| !listed.needs_review);
 
     Ok(Some(if config.last_freeze > asked {
-        (Reason::WorkspaceFrozen, "The workspace was frozen.")
+        (Reason::WorkspaceFrozen, "The workspace was frozen or suspended.")
     } else if record.last_block > asked {
         (Reason::AgentBlocked, "Its agent was blocked.")
     } else if record.agent.sponsor_id != spend.sponsor_id || record.agent.team != spend.team {

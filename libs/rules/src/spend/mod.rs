@@ -32,7 +32,7 @@ pub use lapse::lapse;
 pub use payment::{attempt_digest, cancel, fail, redeem, settle};
 pub use preview::{Question, Resolved};
 pub use proxy::{Asker, payable};
-pub(crate) use quorum::is_within_limit;
+pub(crate) use quorum::{is_met, is_within_limit};
 pub use request::Request;
 pub(crate) use review::rule_name;
 pub use stored::{Next, Stored, is_undecided, rehearsed, replayed};

@@ -86,7 +86,7 @@ pub fn settle(
         && !is_held(&stored.spend)
         && stored.spend.state() != State::Settled;
     match caller {
-        Caller::Executor(_) if request.late && was_released && !spend.self_paid => {}
+        Caller::Executor { .. } if request.late && was_released && !spend.self_paid => {}
         Caller::Agent { .. } if request.late && was_released && spend.self_paid => {
             check_self_settle(config, stored)?
         }
@@ -208,7 +208,7 @@ fn check_payer(
             not_allowed("An agent may report only on its self-paid spends.")
         }
         (Caller::Agent { .. }, State::Authorized) => check_self_settle(config, stored),
-        (Caller::Executor(name), State::Redeemed) => {
+        (Caller::Executor { name, .. }, State::Redeemed) => {
             let same_attempt = attempt_id.is_empty() || is_the_attempt(caller, stored, attempt_id);
             if *name == spend.executor && same_attempt {
                 return Ok(());
@@ -233,6 +233,6 @@ fn check_self_settle(config: &Config, stored: &Stored) -> Result<()> {
 }
 
 fn is_the_attempt(caller: &Caller, stored: &Stored, attempt_id: &str) -> bool {
-    matches!(caller, Caller::Executor(name) if *name == stored.spend.executor)
+    matches!(caller, Caller::Executor { name, .. } if *name == stored.spend.executor)
         && *stored.step.attempt_digest == *attempt_digest(attempt_id)
 }

@@ -11,18 +11,18 @@ use crate::{Caller, Config, Moment, Proposal, entry, text};
 /// An agent that asks to spend, by itself or through an executor.
 pub struct Asker {
     agent: Caller,
-    executor: Option<String>,
+    executor: Option<Caller>,
 }
 
 impl Asker {
     /// `agent` is whom an executor asks for. Only an agent that may ask by itself can be asked for.
     pub fn new(config: &Config, caller: Caller, agent: &str, request: &Request) -> Result<Self> {
-        let Caller::Executor(executor) = caller else {
+        let Caller::Executor { name: executor, .. } = &caller else {
             return Ok(Self { agent: caller, executor: None });
         };
-        check_serves(config, &executor, request)?;
+        check_serves(config, executor, request)?;
         let agent = Caller::agent(config, config.agent(agent)?.agent.name.clone(), false)?;
-        Ok(Self { agent, executor: Some(executor) })
+        Ok(Self { agent, executor: Some(caller) })
     }
 
     /// An executor's keys are apart from the agent's, so that the agent cannot use them up.
@@ -44,7 +44,7 @@ impl Asker {
         let mut proposal = decide(config, &self.agent, id, request, moment)?;
         if let Some(executor) = &self.executor {
             for draft in &mut proposal.drafts {
-                draft.entry.actor = Some(Caller::Executor(executor.clone()).actor());
+                draft.entry.actor = Some(executor.actor());
             }
         }
         Ok(proposal)

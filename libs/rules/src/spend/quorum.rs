@@ -18,7 +18,7 @@ pub(super) fn has_a_say(config: &Config, member_id: &str, spend: &Spend, asked: 
     spend.reviews.iter().any(|review| counts(config, member_id, review, spend, asked))
 }
 
-pub(super) fn is_met(config: &Config, spend: &Spend, asked: i64) -> bool {
+pub(crate) fn is_met(config: &Config, spend: &Spend, asked: i64) -> bool {
     spend.reviews.iter().all(|review| votes_lacking(config, review, spend, asked) == 0)
 }
 

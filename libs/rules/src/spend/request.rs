@@ -138,9 +138,9 @@ impl Request {
             ),
             ("destination", same_destination),
             ("reference", self.reference == spend.reference),
-            ("arguments", self.details.arguments == details.arguments),
-            ("preview", same_preview),
-            ("memo", self.details.memo == details.memo),
+            ("arguments", stored.is_erased || self.details.arguments == details.arguments),
+            ("preview", stored.is_erased || same_preview),
+            ("memo", stored.is_erased || self.details.memo == details.memo),
         ];
         match fields.iter().find(|(_, same)| !same) {
             None => Ok(()),

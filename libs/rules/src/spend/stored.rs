@@ -19,6 +19,7 @@ pub struct Stored {
     /// The request's details, with the latest note.
     pub(super) details: Details,
     pub(super) refunds: Vec<Refund>,
+    pub(super) is_erased: bool,
     /// Whether its last step has a valid ticket.
     is_genuine: bool,
 }
@@ -43,6 +44,8 @@ impl Stored {
 
     /// The spend after one more step.
     pub fn after(before: Option<Self>, entry: Entry, mut details: Details) -> Result<Self> {
+        let is_erased =
+            before.as_ref().map_or(entry::is_erased(&entry, &details), |before| before.is_erased);
         let mut step = entry::into_step(entry)?;
         let spend = step.spend.take().ok_or_else(|| Refusal::internal("a step has no spend"))?;
         let mut refunds = Vec::new();
@@ -51,7 +54,7 @@ impl Stored {
             (details, refunds) = (Details { note, ..before.details }, before.refunds);
         }
         refunds.extend(step.refund.take());
-        Ok(Self { spend, step, details, refunds, is_genuine: false })
+        Ok(Self { spend, step, details, refunds, is_erased, is_genuine: false })
     }
 
     /// For a rehearsal, which has no database to distrust.
@@ -80,7 +83,7 @@ impl Stored {
         let spend = &self.spend;
         match caller {
             Caller::Agent { name, .. } => *name == spend.agent,
-            Caller::Executor(name) => {
+            Caller::Executor { name, .. } => {
                 let serves = |tools| text::find_tool(tools, &spend.tool).is_some();
                 *name == spend.executor
                     || config.executor(name).is_ok_and(|executor| serves(&executor.tools))
@@ -100,7 +103,7 @@ impl Stored {
 
     /// The spend as callers get it: with its details and card, and with emails for ids.
     pub fn into_answer(self, config: &Config, links: &Links, workspace: WorkspaceId) -> Spend {
-        let Self { mut spend, details, step, refunds, .. } = self;
+        let Self { mut spend, details, step, refunds, is_erased: erased, .. } = self;
         for approval in &mut spend.approvals {
             approval.email = config.email(&approval.member_id);
         }
@@ -111,7 +114,7 @@ impl Stored {
             spend.card = Some(card::card(&spend, &details, links, workspace));
         }
         let Details { arguments, preview, memo, note, .. } = details;
-        Spend { arguments, preview, memo, note, refunds, steps: step.number, ..spend }
+        Spend { arguments, preview, memo, note, refunds, erased, steps: step.number, ..spend }
     }
 
     /// The proposal that the spend become `spend`, with whatever that releases or adds.

@@ -201,6 +201,7 @@ impl Books<'_> {
         let mut request = ListSpendsRequest {
             state: State::Settled.into(),
             agent: agent.into(),
+            destination: refund.merchant_data.network_id.clone(),
             page_size: 1000,
             ..Default::default()
         };

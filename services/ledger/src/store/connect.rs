@@ -90,6 +90,8 @@ impl Store {
         // Spend ids are random, so each append touches pages all over their index.
         let cached =
             options.clone().pragma("cache_size", "-65536").pragma("wal_autocheckpoint", "16384");
+        // What is erased must not stay in a free page.
+        let cached = cached.pragma("secure_delete", "on");
         let writer = pool(1)
             .connect_with(cached)
             .await

@@ -1,12 +1,15 @@
 //! PostgreSQL or SQLite. Each statement is written once; only the way to pass a list differs.
 
 mod connect;
+mod indexes;
+mod outbox;
 mod queries;
 mod write;
 
+pub use indexes::IndexRow;
 use outlay_api::{Refusal, time::Micros};
 use outlay_rules::policy::Policy;
-pub use queries::{PAGE_BYTES_MAX, Placed};
+pub use queries::{PAGE_BYTES_MAX, Placed, Reading};
 use sqlx::{PgPool, SqlitePool};
 pub use write::{Append, NewRow};
 
@@ -52,6 +55,21 @@ impl Head {
     pub fn is_under(&self, policy: &Policy) -> bool {
         (policy.version, policy.allowance.version) == (self.policy_version, self.allowance)
     }
+}
+
+/// Each number of rows is another statement to keep, so rows go in by powers of two.
+fn powers_of_two<T>(mut items: &[T]) -> Vec<&[T]> {
+    const ROWS_MAX: usize = 128;
+    let mut chunks = Vec::new();
+    while let Some(power) = items.len().checked_ilog2() {
+        chunks.extend(items.split_off(..ROWS_MAX.min(1 << power)));
+    }
+    chunks
+}
+
+/// Numbers as the list of an `IN`. Such a statement is used once, and must not be kept.
+fn listed(numbers: &[i64]) -> String {
+    numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(",")
 }
 
 pub fn unavailable(error: sqlx::Error) -> Refusal {

@@ -8,7 +8,7 @@ use outlay_api::{Result, SpendId, State, WorkspaceId, internal::Row, time::Micro
 use outlay_rules::{ReferenceKey, References};
 use sqlx::{AssertSqlSafe, QueryBuilder, SqlSafeStr, SqlStr, Sqlite};
 
-use super::{ALLOWANCE_STATE, Head, Pools, Store, unavailable, with_pool};
+use super::{ALLOWANCE_STATE, Head, Pools, Store, listed, unavailable, with_pool};
 
 /// A read stops at this many bytes, so that a page of large entries still fits in a gRPC message.
 pub const PAGE_BYTES_MAX: usize = 2 * 1024 * 1024;
@@ -17,6 +17,14 @@ const DUE_WORKSPACES_MAX: i64 = 200;
 
 /// A row and its sequence.
 pub type Placed = (i64, Row);
+
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    /// Without details.
+    pub bare: bool,
+    /// Only the last steps of spends.
+    pub last_steps: bool,
+}
 
 /// True of a spend's last step.
 macro_rules! is_last_step {
@@ -190,26 +198,48 @@ impl Store {
             .await
     }
 
-    /// The last steps of spends, newest first and without details.
-    pub(crate) async fn last_steps(
+    /// The first page of the entries that have these sequences, which are in the order to read them.
+    pub(crate) async fn read(
         &self,
         workspace: WorkspaceId,
-        state: State,
-        before: i64,
-        limit: i64,
+        sequences: &[i64],
+        reading: Reading,
     ) -> Result<Vec<Placed>> {
-        // The state is a literal, so that the planner can pick the index of cards.
-        let state = match state {
-            State::Unspecified => "> 0".into(),
-            state => format!("= {}", i32::from(state)),
+        let (Some(&first), Some(&last)) = (sequences.first(), sequences.last()) else {
+            return Ok(Vec::new());
         };
+        let is_range = usize::try_from(first.abs_diff(last)) == Ok(sequences.len() - 1);
         let sql = format!(
-            "SELECT sequence, entry, NULL FROM entries
-             WHERE workspace = $1 AND sequence < $2 AND state {state} AND {}
-             ORDER BY sequence DESC LIMIT $3",
-            is_last_step!()
+            "SELECT sequence, entry, {} FROM entries WHERE workspace = $1 AND sequence {} {} ORDER BY sequence {}",
+            if reading.bare { "NULL" } else { "details" },
+            if is_range {
+                format!("BETWEEN {} AND {}", first.min(last), first.max(last))
+            } else {
+                format!("IN ({})", listed(sequences))
+            },
+            if reading.last_steps { concat!("AND ", is_last_step!()) } else { "" },
+            if first > last { "DESC" } else { "" },
         );
-        self.page(AssertSqlSafe(sql), [workspace.0, before, limit]).await
+        self.page_of(AssertSqlSafe(sql), [workspace.0], false).await
+    }
+
+    pub(crate) async fn steps_of(
+        &self,
+        workspace: WorkspaceId,
+        spend: SpendId,
+    ) -> Result<Vec<i64>> {
+        let sql = "SELECT workspace, sequence FROM entries WHERE spend = $1";
+        let steps: sqlx::Result<Vec<(i64, i64)>> =
+            with_pool!(self, readers, |pool| sqlx::query_as(sql)
+                .bind(&spend.0[..])
+                .fetch_all(pool)
+                .await);
+        Ok(steps
+            .map_err(unavailable)?
+            .into_iter()
+            .filter(|(of, _)| *of == workspace.0)
+            .map(|(_, sequence)| sequence)
+            .collect())
     }
 
     /// The last steps of spends that can still lapse, by expiry and without details.
@@ -285,7 +315,7 @@ impl Store {
         time: Micros,
         last: i64,
     ) -> Result<i64> {
-        let sql = "SELECT time FROM entries WHERE workspace = $1 AND sequence = $2";
+        let sql = "SELECT time FROM entries WHERE workspace = $1 AND sequence >= $2 ORDER BY sequence LIMIT 1";
         let (mut low, mut high) = (1, last + 1);
         while low < high {
             let middle = low.midpoint(high);
@@ -306,9 +336,19 @@ impl Store {
         sql: impl SqlSafeStr,
         arguments: [i64; N],
     ) -> Result<Vec<Placed>> {
+        self.page_of(sql, arguments, true).await
+    }
+
+    async fn page_of<const N: usize>(
+        &self,
+        sql: impl SqlSafeStr,
+        arguments: [i64; N],
+        is_kept: bool,
+    ) -> Result<Vec<Placed>> {
         let (sql, mut page, mut bytes): (SqlStr, _, _) = (sql.into_sql_str(), Vec::new(), 0);
         with_pool!(self, readers, |pool| {
-            let query = sqlx::query_as::<_, (i64, Vec<u8>, Option<Vec<u8>>)>(sql);
+            let query =
+                sqlx::query_as::<_, (i64, Vec<u8>, Option<Vec<u8>>)>(sql).persistent(is_kept);
             let mut rows = arguments
                 .into_iter()
                 .fold(query, |query, argument| query.bind(argument))

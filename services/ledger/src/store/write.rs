@@ -1,9 +1,9 @@
 //! Appending a batch: each workspace's entries go in only if its head has not moved.
 
 use outlay_api::{Result, WorkspaceId, time::Micros};
-use sqlx::{PgPool, QueryBuilder, Sqlite, SqlitePool};
+use sqlx::{AssertSqlSafe, PgExecutor, QueryBuilder, Sqlite, SqlitePool};
 
-use super::{Head, Pools, Store, unavailable, with_pool};
+use super::{Head, Pools, Store, listed, powers_of_two, unavailable, with_pool};
 
 /// One workspace's part of a batch.
 pub struct Append<'a> {
@@ -24,6 +24,8 @@ pub struct NewRow {
     pub entry: Vec<u8>,
     pub details: bytes::Bytes,
     pub ticket: Option<bytes::Bytes>,
+    pub erases: Vec<i64>,
+    pub is_webhook: bool,
 }
 
 /// Rows are locked in the order given, so batches sorted by workspace cannot deadlock. A head is
@@ -54,8 +56,23 @@ macro_rules! insert_entries {
     };
 }
 
-/// SQLite keeps a statement for each number of rows, so rows go in by powers of two up to this.
-const SQLITE_ROWS_MAX: usize = 128;
+/// Does in the append's own transaction what its entries call for.
+macro_rules! take_effect {
+    ($appends:expr, $moved:expr, $connection:expr) => {
+        for append in $appends.iter().filter(|append| append.has_effects() && $moved.contains(&append.workspace.0)) {
+            for row in append.rows {
+                for erased in row.erases.chunks(1000) {
+                    let sql = format!("UPDATE entries SET details = $2 WHERE workspace = $1 AND sequence IN ({})", listed(erased));
+                    sqlx::query(AssertSqlSafe(sql)).persistent(false).bind(append.workspace.0).bind(&b""[..]).execute($connection).await?;
+                }
+                if row.is_webhook {
+                    let sql = "INSERT INTO outboxes (workspace, reached) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+                    sqlx::query(sql).bind(append.workspace.0).bind(row.sequence - 1).execute($connection).await?;
+                }
+            }
+        }
+    };
+}
 
 impl Store {
     /// Commits the appends whose heads are as expected, and returns their workspaces.
@@ -68,6 +85,12 @@ impl Store {
         }
         appends.sort_by_key(|append| append.workspace);
         let moved = match &self.0 {
+            Pools::Postgres(pool) if appends.iter().any(Append::has_effects) => {
+                let mut transaction = pool.begin().await?;
+                let moved = append_to_postgres(&mut *transaction, &appends).await?;
+                take_effect!(appends, moved, &mut *transaction);
+                transaction.commit().await.map(|()| moved)?
+            }
             Pools::Postgres(pool) => append_to_postgres(pool, &appends).await?,
             Pools::Sqlite { writer, .. } => append_to_sqlite(writer, &appends).await?,
         };
@@ -108,13 +131,20 @@ impl Store {
 }
 
 impl Append<'_> {
+    fn has_effects(&self) -> bool {
+        self.rows.iter().any(|row| row.is_webhook || !row.erases.is_empty())
+    }
+
     fn due(&self) -> Micros {
         self.rows.iter().filter_map(|row| row.due).min().unwrap_or(Micros::MAX)
     }
 }
 
-/// One autocommitted statement, with an array for each column.
-async fn append_to_postgres(pool: &PgPool, appends: &[Append<'_>]) -> sqlx::Result<Vec<i64>> {
+/// One statement, with an array for each column.
+async fn append_to_postgres(
+    pool: impl PgExecutor<'_>,
+    appends: &[Append<'_>],
+) -> sqlx::Result<Vec<i64>> {
     let sql = concat!(
         with_moves!(),
         "SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)), moved AS (",
@@ -200,14 +230,11 @@ async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::
         });
         query.build().execute(&mut *transaction).await?;
     }
+    take_effect!(appends, moved, &mut *transaction);
     transaction.commit().await?;
-    Ok(moved)
-}
-
-fn powers_of_two<T>(mut items: &[T]) -> Vec<&[T]> {
-    let mut chunks = Vec::new();
-    while let Some(power) = items.len().checked_ilog2() {
-        chunks.extend(items.split_off(..SQLITE_ROWS_MAX.min(1 << power)));
+    if rows.iter().any(|(_, row)| !row.erases.is_empty()) {
+        // The log has the old pages. If a reader keeps it from being emptied, later writes overwrite it.
+        drop(sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(writer).await);
     }
-    chunks
+    Ok(moved)
 }

@@ -1,7 +1,10 @@
 //! The API's JSON form: the standard protobuf mapping.
 
+mod form;
+
 use std::sync::LazyLock;
 
+pub use form::Form;
 use http::StatusCode;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor};
@@ -31,9 +34,7 @@ pub fn read_request(method: &Method, json: &[u8]) -> Result<Vec<u8>> {
 
 /// The JSON form of a method's encoded response.
 pub fn write_response(method: &Method, response: &[u8]) -> Result<String> {
-    let message =
-        DynamicMessage::decode(describe(method)?.output(), response).map_err(Refusal::internal)?;
-    serde_json::to_string(&message).map_err(Refusal::internal)
+    Form::of(describe(method)?.output().name())?.to_string(response)
 }
 
 /// The same as a tree, for callers that take it apart.
@@ -42,7 +43,15 @@ pub fn response_value(method: &Method, response: &[u8]) -> Result<Value> {
 }
 
 pub fn write_refusal(refusal: &Refusal) -> Value {
-    json!({ "code": status(refusal).0, "reason": refusal.reason().as_str_name(), "message": refusal.message })
+    let mut json = json!({ "code": status(refusal).0, "reason": refusal.reason().as_str_name(), "message": refusal.message });
+    let cap = refusal
+        .cap
+        .as_ref()
+        .and_then(|cap| Form::of("Usage").ok()?.to_string(&cap.encode_to_vec()).ok());
+    if let Some(cap) = cap.and_then(|cap| serde_json::from_str(&cap).ok()) {
+        json["cap"] = cap;
+    }
+    json
 }
 
 /// A refusal's code, as Connect spells it, and its HTTP status.
@@ -57,6 +66,7 @@ pub fn status(refusal: &Refusal) -> (&'static str, StatusCode) {
         Code::Aborted => ("aborted", StatusCode::CONFLICT),
         Code::ResourceExhausted => ("resource_exhausted", StatusCode::TOO_MANY_REQUESTS),
         Code::Unavailable => ("unavailable", StatusCode::SERVICE_UNAVAILABLE),
+        Code::DataLoss => ("data_loss", StatusCode::INTERNAL_SERVER_ERROR),
         _ => ("internal", StatusCode::INTERNAL_SERVER_ERROR),
     }
 }

@@ -1,0 +1,39 @@
+//! Secrets that a tenant gives Outlay, such as a Slack URL, encrypted for the ledger.
+
+use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use outlay_api::{Refusal, Result, WorkspaceId};
+
+use crate::{Keys, RootKey};
+
+pub fn key(root: &RootKey) -> Result<LessSafeKey> {
+    UnboundKey::new(&AES_256_GCM_SIV, &root.derive("sealing"))
+        .map(LessSafeKey::new)
+        .map_err(Refusal::internal)
+}
+
+impl Keys {
+    /// It opens only for the same workspace and owner, so it cannot be moved to another row.
+    pub fn seal_text(&self, workspace: WorkspaceId, owner: &str, text: &str) -> Result<Vec<u8>> {
+        let (nonce, mut sealed): ([u8; NONCE_LEN], _) = (rand::random(), text.as_bytes().to_vec());
+        self.sealing
+            .seal_in_place_append_tag(
+                Nonce::assume_unique_for_key(nonce),
+                place(workspace, owner),
+                &mut sealed,
+            )
+            .map_err(Refusal::internal)?;
+        Ok([&nonce[..], &sealed].concat())
+    }
+
+    pub fn open_text(&self, workspace: WorkspaceId, owner: &str, sealed: &[u8]) -> Option<String> {
+        let (nonce, sealed) = sealed.split_first_chunk::<NONCE_LEN>()?;
+        let mut sealed = sealed.to_vec();
+        let text =
+            self.sealing.open_in_place(nonce.into(), place(workspace, owner), &mut sealed).ok()?;
+        String::from_utf8(text.to_vec()).ok()
+    }
+}
+
+fn place(workspace: WorkspaceId, owner: &str) -> Aad<String> {
+    Aad::from(format!("{workspace} {owner}"))
+}
