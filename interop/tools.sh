@@ -1,0 +1,7 @@
+# Sourced by the scripts beside it, from this folder. It leaves .venv with the pinned packages.
+if ! cmp -s requirements.txt .venv/requirements.txt; then
+  "${PYTHON:-python3}" -m venv --clear .venv
+  .venv/bin/pip install --quiet --disable-pip-version-check uv==0.14.0
+  .venv/bin/uv --quiet --no-python-downloads pip install --python .venv -r requirements.txt
+  cp requirements.txt .venv/
+fi
