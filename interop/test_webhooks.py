@@ -24,6 +24,9 @@ def hook(server):
             self.end_headers()
             messages.put((body, dict(self.headers)))
 
+        def log_message(self, *_):
+            pass
+
     def receive(event):
         while True:
             body, headers = messages.get(timeout=20)
