@@ -1,0 +1,128 @@
+import { call, refusedWith } from "../../api/client.js";
+import { sign } from "../../api/passkeys.js";
+import { decides } from "../../app/roles.js";
+import { money } from "../../format/money.js";
+import { button } from "../../ui/button.js";
+import { h } from "../../ui/element.js";
+import { checkField, linesField, textField, Values } from "../../ui/form.js";
+import { notice } from "../../ui/notice.js";
+import { doubtsPayee, hasVoted, waitsFor } from "./reviews.js";
+
+/**
+ * @typedef {object} Outcome
+ * @property {(spend: Api<"Spend">) => void} decided
+ * @property {(error?: unknown) => void} report
+ */
+
+/**
+ * What the viewer can do about a pending spend.
+ * @param {Api<"Spend">} spend
+ * @param {Api<"Viewer">} viewer
+ * @param {Outcome} outcome
+ */
+export function decision(spend, viewer, outcome) {
+  if (!decides(viewer)) return notice("plain", "An auditor reads cards, and does not decide them.");
+  if (hasVoted(viewer, spend)) return notice("good", "You have approved. It waits for the others.");
+  if (waitsFor(viewer, spend)) return choices(spend, viewer, outcome);
+  return [
+    notice("plain", "This card waits for someone else."),
+    h(
+      "details",
+      {},
+      h("summary", {}, "Have the rules changed to name you?"),
+      choices(spend, viewer, outcome),
+    ),
+  ];
+}
+
+/**
+ * @param {Api<"Spend">} spend
+ * @param {Api<"Viewer">} viewer
+ * @param {Outcome} outcome
+ */
+function choices(spend, viewer, { decided, report }) {
+  const { id, card = {}, reviews = [] } = spend;
+  const signed = reviews.some(({ quorum }) => quorum?.passkey);
+
+  async function approve() {
+    if (!form.reportValidity()) return;
+    const values = new Values(form);
+    const request = {
+      id,
+      cardDigest: card.digest,
+      note: values.text("note"),
+      preview: values.text("preview"),
+    };
+    const plainly = () => call("ApprovalService/ApproveSpend", request);
+    const withPasskey = async () =>
+      call("ApprovalService/ApproveSpend", {
+        ...request,
+        signature: await sign(`approve ${card.digest}`, viewer),
+      });
+    if (signed && viewer.passkeys) return decided(await withPasskey());
+    // The rules in force may ask for a passkey where the card's own did not, or the other way.
+    decided(
+      await plainly().catch((error) => {
+        if (refusedWith(error, "PASSKEY_REQUIRED")) return withPasskey();
+        throw error;
+      }),
+    );
+  }
+
+  async function decline() {
+    decided(
+      await call("ApprovalService/DeclineSpend", { id, note: new Values(form).text("note") }),
+    );
+  }
+
+  // It has no submit button, so Enter in a field never approves.
+  const form = h(
+    "form",
+    { class: "stack", onsubmit: (event) => event.preventDefault() },
+    reviews.some(doubtsPayee) && destinationCheck(spend),
+    card.needsPreview &&
+      linesField("Fresh preview", "preview", {
+        required: true,
+        class: "code",
+        hint: "This tool has no resolver, so the console cannot look up what the arguments mean now. Get that from your own system and paste it as JSON. Copying the card's preview would check nothing.",
+      }),
+    textField("Note for the agent (optional)", "note", { maxlength: 2000, spellcheck: "true" }),
+    signed &&
+      h(
+        "small",
+        {},
+        "Approving takes your passkey, and its signature is kept in the ledger. ",
+        !viewer.passkeys && h("a", { href: "/account" }, "Add a passkey first."),
+      ),
+    h(
+      "div",
+      { class: "choices" },
+      button("Decline", decline, { report }),
+      button(`Approve ${money(spend.amount)}`, approve, { look: "primary", report }),
+    ),
+  );
+  return form;
+}
+
+/**
+ * Makes the person read the destination, where a click alone would be a reflex.
+ * @param {Api<"Spend">} spend
+ */
+function destinationCheck({ destination = "" }) {
+  const ending = [...destination.replace(/[^a-z0-9]/gi, "").slice(-4)];
+  const pattern = ending.map((each) => `[${each.toLowerCase()}${each.toUpperCase()}]`).join("\\W*");
+  return [
+    checkField(
+      "I confirmed this destination with the payee, through a contact that I already had.",
+      "confirmed",
+      { required: true },
+    ),
+    ending.length > 0 &&
+      textField(`Last ${ending.length} letters or digits of the destination`, "ending", {
+        required: true,
+        class: "code",
+        pattern: `\\W*${pattern}\\W*`,
+        title: "Copy them from where this payment goes.",
+      }),
+  ];
+}
