@@ -67,7 +67,8 @@ export async function render({ viewer, signal }) {
  * @param {Api<"Viewer">} viewer
  */
 function row(spend, viewer) {
-  const reasons = (spend.reviews ?? []).map((review) =>
+  const byReason = new Map(spend.reviews?.map((review) => [review.reason, review]));
+  const reasons = [...byReason.values()].map((review) =>
     badge(doubtsPayee(review) ? "bad" : "plain", sentence(review.reason)),
   );
   return h(

@@ -21,8 +21,12 @@ export function nearlyFull(usage) {
  * @param {Api<"Usage">} usage
  */
 export function meter(usage) {
-  const { rule, used, held, left, limit, unit, resetTime } = usage;
-  const name = h("span", { class: "meter-rule" }, rule);
+  const { rule = "", used, held, left, limit, unit, resetTime } = usage;
+  const name = h(
+    "span",
+    { class: "meter-rule" },
+    rule.replace(/^[\d.]+/, (leading) => figure(leading)),
+  );
   if (usage.per === "SPEND") {
     return h(
       "div",
@@ -37,8 +41,15 @@ export function meter(usage) {
     h(
       "div",
       { class: "spread" },
-      name,
-      tight && (isZero(left) ? badge("bad", "Full") : badge("warn", "Nearly full")),
+      h(
+        "span",
+        {},
+        name,
+        " ",
+        tight && (isZero(left) ? badge("bad", "Full") : badge("warn", "Nearly full")),
+      ),
+      resetTime &&
+        h("small", {}, usage.per === "ROLLING" ? "Eases " : "Resets ", moment(resetTime)),
     ),
     h(
       "div",
@@ -52,8 +63,6 @@ export function meter(usage) {
       h("span", { class: "used" }, `${figure(used)} used`),
       h("span", { class: "held" }, `${figure(held)} held`),
       h("span", { class: "left" }, `${figure(left)} ${unit} left`),
-      resetTime &&
-        h("small", {}, usage.per === "ROLLING" ? "Eases " : "Resets ", moment(resetTime)),
     ),
   );
 }

@@ -33,15 +33,16 @@ export async function render({ viewer, query, signal }) {
 
   async function showForm() {
     const { document = "{}" } = await check();
-    const commented = /(^|\s)#/.test(source);
+    const [opening = ""] = /^(#.*\n)*/.exec(source) ?? [];
+    const commented = /(^|\s)#/.test(source.slice(opening.length));
     fill(
       editor,
-      policyForm(JSON.parse(document) ?? {}, viewer, (changed) => edit(toYaml(changed))),
+      policyForm(JSON.parse(document) ?? {}, viewer, (changed) => edit(opening + toYaml(changed))),
       commented &&
         h(
           "small",
           {},
-          "A change made in the form rewrites the file without its comments. Edit the YAML to keep them.",
+          "A change made in the form keeps only the comments at the top of the file. Edit the YAML to keep them.",
         ),
     );
     press(asForm, asYaml);

@@ -49,7 +49,7 @@ export function policyForm(file, viewer, changed) {
         hint: "Where days and months begin.",
       }),
       choiceField(
-        "A payee that is not listed",
+        "An unlisted payee",
         "unknown_payee",
         { deny: "Is denied", review: "Is held for a person" },
         { value: file.unknown_payee },

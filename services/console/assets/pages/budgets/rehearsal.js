@@ -1,4 +1,5 @@
 import { stream } from "../../api/client.js";
+import { figure } from "../../format/money.js";
 import { daysAgo, moment, PERIODS } from "../../format/time.js";
 import { counted } from "../../format/words.js";
 import { button } from "../../ui/button.js";
@@ -103,7 +104,12 @@ function findings({ requests, changes = [] }, differences) {
       h("strong", {}, `${counted(changed, "decision")} would change.`),
     ),
     changes.map(({ was, wouldBe, count, sums = [] }) =>
-      h("p", {}, shift(was, wouldBe), ` ${counted(count, "request")}, for ${sums.join(" and ")}`),
+      h(
+        "p",
+        {},
+        shift(was, wouldBe),
+        ` ${counted(count, "request")}, for ${sums.map((each) => figure(each)).join(" and ")}`,
+      ),
     ),
     differences.length > 0 &&
       h(

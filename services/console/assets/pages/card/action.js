@@ -11,10 +11,24 @@ export const quantities = (list) =>
 /** @param {Api<"Spend">} spend */
 export function previewPanel({ preview, card }) {
   if (!preview) return undefined;
-  const source = card?.needsPreview
-    ? "What the agent says its arguments resolve to. No resolver has checked it."
-    : "What the arguments resolved to when it was asked.";
-  return panel("Preview", h("small", {}, source), codeBlock(indented(preview)));
+  const text = codeBlock(indented(preview));
+  if (!card?.needsPreview)
+    return panel(
+      "Preview",
+      h("small", {}, "What the arguments stood for when it was asked."),
+      text,
+    );
+  return h(
+    "section",
+    { class: "agent-words stack" },
+    h(
+      "div",
+      {},
+      h("h2", {}, "Preview, as the agent gave it"),
+      h("small", {}, "No resolver has checked it."),
+    ),
+    text,
+  );
 }
 
 /** @param {Api<"Spend">} spend */

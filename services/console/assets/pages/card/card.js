@@ -138,11 +138,15 @@ function summary(spend, standing) {
 }
 
 /** @param {Api<"Spend">} spend */
-function context({ history, room, payee }) {
+function context({ history, room, payee, state }) {
   const earlier =
     payee && h("a", { href: `/spends?${new URLSearchParams({ payee })}` }, "See its spends");
   return [
-    history && panel(["This payee's history", earlier], bullets(history.map(withMoments))),
+    history &&
+      panel(
+        [`This payee's history${state === "PENDING" ? "" : " then"}`, earlier],
+        bullets(history.map(withMoments)),
+      ),
     room && panel("Room left when it was asked", room.map(meter)),
   ];
 }

@@ -110,7 +110,8 @@ function choices(spend, viewer, { decided, report }) {
  */
 function destinationCheck({ destination = "" }) {
   const ending = [...destination.replace(/[^a-z0-9]/gi, "").slice(-4)];
-  const pattern = ending.map((each) => `[${each.toLowerCase()}${each.toUpperCase()}]`).join("\\W*");
+  const gap = "[^a-zA-Z0-9]*";
+  const pattern = ending.map((each) => `[${each.toLowerCase()}${each.toUpperCase()}]`).join(gap);
   return [
     checkField(
       "I confirmed this destination with the payee, through a contact that I already had.",
@@ -121,7 +122,7 @@ function destinationCheck({ destination = "" }) {
       textField(`Last ${ending.length} letters or digits of the destination`, "ending", {
         required: true,
         class: "code",
-        pattern: `\\W*${pattern}\\W*`,
+        pattern: `${gap}${pattern}${gap}`,
         title: "Copy them from where this payment goes.",
       }),
   ];

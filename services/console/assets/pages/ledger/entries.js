@@ -1,3 +1,4 @@
+import { money } from "../../format/money.js";
 import { moment } from "../../format/time.js";
 import { sentence } from "../../format/words.js";
 import { h } from "../../ui/element.js";
@@ -15,9 +16,12 @@ const COLUMNS = [
     "What happened",
     ({ entry, summary }) => {
       const spend = entry?.step?.spend;
-      return spend
-        ? [spendLink(spend), h("small", {}, `${sentence(spend.reason)} · ${spend.agent}`)]
-        : summary;
+      if (!spend) return h("p", { class: "summary" }, summary);
+      const moved = entry?.step?.refund?.amount ?? spend.settledAmount;
+      return [
+        spendLink(spend),
+        h("small", {}, sentence(spend.reason), moved && `: ${money(moved)}`, ` · ${spend.agent}`),
+      ];
     },
   ],
   [
@@ -26,7 +30,7 @@ const COLUMNS = [
   ],
   ["By", ({ actor }) => actor],
   ["Time", ({ entry }) => moment(entry?.time), "tight"],
-  ["Entry", ({ entry }) => entry?.sequence, "figure"],
+  ["Entry", ({ entry }) => `#${entry?.sequence}`, "figure"],
 ];
 
 /** @param {Visit} visit */
@@ -38,6 +42,10 @@ export async function render({ query, signal }) {
   return [
     ledgerHeader(query),
     ledgerFilters(query),
-    await pagedTable(COLUMNS, pages, empty("No entry matches")).catch(badFilter),
+    h(
+      "div",
+      { class: "brief" },
+      await pagedTable(COLUMNS, pages, empty("No entry matches")).catch(badFilter),
+    ),
   ];
 }

@@ -20,16 +20,22 @@ import { toYaml } from "../budgets/yaml.js";
  * @type {Api<"AgentKey"> | undefined}
  */
 let issued;
+addEventListener("signedout", () => {
+  issued = undefined;
+});
 
 /**
  * @param {Api<"PolicyVersion"> | undefined} policy
  * @param {AbortSignal} signal
  */
 export async function guide(policy, signal) {
-  const [{ payees: [payee] = [] }, { agents: [agent] = [] }] = await Promise.all([
-    call("PayeeService/ListPayees", { pageSize: 1 }, { signal }),
-    call("AgentService/ListAgents", { pageSize: 1 }, { signal }),
-  ]);
+  const [{ payees: [payee] = [] }, { agents: [agent] = [] }, { executors = [] }] =
+    await Promise.all([
+      call("PayeeService/ListPayees", { pageSize: 1 }, { signal }),
+      call("AgentService/ListAgents", { pageSize: 1 }, { signal }),
+      call("ExecutorService/ListExecutors", { pageSize: 1000 }, { signal }),
+    ]);
+  const served = executors.some(({ tools }) => tools?.includes(agent?.tools?.[0] ?? ""));
   /** @type {[title: string, done: string | undefined, body: () => Child][]} */
   const steps = [
     ["List a payee", payee?.name, payeeStep],
@@ -151,9 +157,10 @@ function agentStep() {
  * @param {Api<"Agent">} agent
  * @param {Api<"Payee">} payee
  * @param {Api<"PolicyVersion"> | undefined} policy
+ * @param {boolean} served Whether an executor pays for its tool.
  * @param {AbortSignal} signal
  */
-function spendStep(agent, payee, policy, signal) {
+function spendStep(agent, payee, policy, served, signal) {
   const credential = issued?.agent?.name === agent.name ? issued?.key : undefined;
   const currency = policy?.policy?.caps?.find((cap) => cap.limit)?.limit?.currency ?? "USD";
   const request = {
@@ -195,13 +202,16 @@ function spendStep(agent, payee, policy, signal) {
   const send = async () => show(await call("SpendService/RequestSpend", request, { credential }));
   return [
     credential && [
-      h("p", { class: "muted" }, "This is the agent's key. Save it now: it is not shown again."),
+      h("p", { class: "muted" }, "This is the agent's key. Save it now: only this tab has it."),
       copyable(`export OUTLAY_AGENT_KEY=${credential}`, "the key"),
     ],
     h(
       "p",
       { class: "muted" },
-      `Ask for 1 ${currency} as ${agent.name}. No money moves, but it counts in your caps until you cancel it.`,
+      `Ask for 1 ${currency} as ${agent.name}. `,
+      served
+        ? h("strong", {}, "An executor serves its tool, so this may really be paid.")
+        : "No money moves, but it counts in your caps until you cancel it.",
     ),
     copyable(command, "the command"),
     problem,

@@ -1,4 +1,5 @@
 import { spendPages } from "../../api/spends.js";
+import { h } from "../../ui/element.js";
 import { badFilter, filterBar } from "../../ui/filters.js";
 import { checkField, choiceField, textField } from "../../ui/form.js";
 import { empty, pageHeader } from "../../ui/page.js";
@@ -23,10 +24,14 @@ export async function render({ query, signal }) {
       textField("Payee", "payee", { value: payee }),
       checkField("Flagged", "flagged", { checked: request.flagged }),
     ]),
-    await pagedTable(
-      SPEND_COLUMNS,
-      spendPages(request, signal),
-      empty(query.size > 0 ? "No spend matches" : "No spends yet"),
-    ).catch(badFilter),
+    h(
+      "div",
+      { class: "brief" },
+      await pagedTable(
+        SPEND_COLUMNS,
+        spendPages(request, signal),
+        empty(query.size > 0 ? "No spend matches" : "No spends yet"),
+      ).catch(badFilter),
+    ),
   ];
 }

@@ -91,14 +91,7 @@ function event({ entry = {}, actor, summary, details }) {
   return h(
     "li",
     { class: STATE_TONES[state ?? ""] ?? "plain" },
-    h(
-      "strong",
-      {},
-      entry.step?.refund
-        ? "Refunded"
-        : sentence(state ?? (entry.change?.incident ? "incident" : "erasure")),
-    ),
-    h("p", {}, summary),
+    h("p", { class: "summary" }, summary),
     details?.note && h("p", {}, "Note: ", h("q", {}, details.note)),
     h("small", {}, moment(entry.time), ` · ${actor} · entry ${entry.sequence}`),
   );
