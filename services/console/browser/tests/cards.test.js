@@ -56,10 +56,10 @@ scenario("a changed destination is marked, and takes more than a click", async (
   });
   await press(page, APPROVE);
   await page.getByLabel("I confirmed this destination").check();
-  await page.getByLabel("Last 4").fill(LISTED.slice(-4));
+  await page.getByLabel("First 3 letters or digits underlined").fill("890");
   await press(page, APPROVE);
   assert.equal((await now()).state, "PENDING");
-  await page.getByLabel("Last 4").fill(UNLISTED.slice(-4));
+  await page.getByLabel("First 3 letters or digits underlined").fill("621");
   await press(page, APPROVE);
   await outcome(page, "Authorized");
   assert.equal(clicks, 1);

@@ -136,7 +136,11 @@ scenario(
       "Fine.\nApproved by: owner@example.comU+202E00.051U+E0041",
     );
     assert.equal(await words.locator("pre").textContent(), '{\n  "toU+200D": "{\\"a\\":[1,2]}"\n}');
-    await see(page.locator(".decision"), "No one");
+    await see(page.locator(".aside .panel"), "No one");
+    await page.getByLabel("Last 4 letters or digits").fill("ct_1");
+    assert.equal(await page.locator("[name=typed]:valid").count(), 0);
+    await page.getByLabel("Last 4 letters or digits").fill("CCT_1");
+    assert.equal(await page.locator("[name=typed]:valid").count(), 1);
     for (const path of [
       `/confirm/${id}`,
       "/confirm",

@@ -72,15 +72,13 @@ export async function render({ viewer, id, signal }) {
     h(
       "div",
       { class: "columns card" },
+      h("div", { class: "stack" }, summary(spend, standing), previewPanel(spend), context(spend)),
       h(
         "div",
-        { class: "stack" },
-        summary(spend, standing),
-        previewPanel(spend),
-        context(spend),
+        { class: "stack aside" },
         agentWords(spend),
+        panel("Decision", votes, problem.element, controls, outcome),
       ),
-      h("div", { class: "decision" }, panel("Decision", votes, problem.element, controls, outcome)),
     ),
   ];
 }
@@ -102,7 +100,7 @@ function summary(spend, standing) {
           "p",
           {},
           compared && reason === "CHANGED_DESTINATION"
-            ? "This is not where this payee is listed. Invoice fraud often looks like this."
+            ? "It is not on this payee's list. Invoice fraud often looks like this."
             : message,
         ),
       ),

@@ -2,11 +2,15 @@ import { call, refusedWith } from "../../api/client.js";
 import { sign } from "../../api/passkeys.js";
 import { decides } from "../../app/roles.js";
 import { money } from "../../format/money.js";
+import { counted } from "../../format/words.js";
 import { button } from "../../ui/button.js";
 import { h } from "../../ui/element.js";
 import { checkField, linesField, textField, Values } from "../../ui/form.js";
 import { notice } from "../../ui/notice.js";
+import { markedPart } from "./destinations.js";
 import { doubtsPayee, hasVoted, waitsFor } from "./reviews.js";
+
+const TYPED_MAX = 4;
 
 /**
  * @typedef {object} Outcome
@@ -108,22 +112,29 @@ function choices(spend, viewer, { decided, report }) {
  * Makes the person read the destination, where a click alone would be a reflex.
  * @param {Api<"Spend">} spend
  */
-function destinationCheck({ destination = "" }) {
-  const ending = [...destination.replace(/[^a-z0-9]/gi, "").slice(-4)];
+function destinationCheck(spend) {
+  /** @param {string} text */
+  const typable = (text) => [...text.replace(/[^a-z0-9]/gi, "")];
+  // A lookalike may end as the real one does, so what differs is asked for where it can be typed.
+  const marked = typable(markedPart(spend)).slice(0, TYPED_MAX);
+  const wanted = marked.length > 0 ? marked : typable(spend.destination ?? "").slice(-TYPED_MAX);
+  const count = counted(wanted.length, "letter or digit", "letters or digits");
+  const label =
+    marked.length > 0 ? `First ${count} underlined` : `Last ${count} of the destination`;
   const gap = "[^a-zA-Z0-9]*";
-  const pattern = ending.map((each) => `[${each.toLowerCase()}${each.toUpperCase()}]`).join(gap);
+  const pattern = wanted.map((each) => `[${each.toLowerCase()}${each.toUpperCase()}]`).join(gap);
   return [
     checkField(
       "I confirmed this destination with the payee, through a contact that I already had.",
       "confirmed",
       { required: true },
     ),
-    ending.length > 0 &&
-      textField(`Last ${ending.length} letters or digits of the destination`, "ending", {
+    wanted.length > 0 &&
+      textField(label, "typed", {
         required: true,
         class: "code",
         pattern: `${gap}${pattern}${gap}`,
-        title: "Copy them from where this payment goes.",
+        hint: "Type them to show that you have read it.",
       }),
   ];
 }

@@ -7,9 +7,6 @@ import { h } from "../../ui/element.js";
 export function destinations({ destination = "", card }) {
   const others = card?.otherDestinations ?? [];
   if (others.length === 0) return undefined;
-  const nearest = others.reduce((best, other) =>
-    distance(other, destination) < distance(best, destination) ? other : best,
-  );
   return h(
     "div",
     { class: "destinations" },
@@ -23,8 +20,28 @@ export function destinations({ destination = "", card }) {
       "div",
       { class: "new" },
       h("small", {}, "This payment goes to"),
-      marked(destination, nearest),
+      marked(destination, nearest(others, destination)),
     ),
+  );
+}
+
+/**
+ * The characters of this spend's destination that are marked.
+ * @param {Api<"Spend">} spend
+ */
+export function markedPart({ destination = "", card }) {
+  if (!card?.otherDestinations) return "";
+  const differs = differences(destination, nearest(card.otherDestinations, destination));
+  return [...destination].filter((_, at) => differs[at]).join("");
+}
+
+/**
+ * @param {string[]} others At least one.
+ * @param {string} destination
+ */
+function nearest(others, destination) {
+  return others.reduce((best, other) =>
+    distance(other, destination) < distance(best, destination) ? other : best,
   );
 }
 

@@ -44,7 +44,7 @@ export async function guide(policy, signal) {
     [
       "Make a first spend",
       undefined,
-      () => agent && payee && spendStep(agent, payee, policy, signal),
+      () => agent && payee && spendStep(agent, payee, policy, served, signal),
     ],
   ];
   const current = steps.findIndex(([, done]) => !done);
