@@ -18,7 +18,8 @@ const AFTER_HELP: &str = "\
 Environment:
   OUTLAY_URL        The server (default http://127.0.0.1:7420)
   OUTLAY_TOKEN      The caller: a member's token, or an operator or executor key
-  OUTLAY_AGENT_KEY  An agent's key: the only credential that `spend request` reads
+  OUTLAY_AGENT_KEY  An agent's key: the only credential that `spend request` and `mcp` read
+  OUTLAY_CA_FILE    More certificates to trust for an https server
   OUTLAY_WORKSPACE  The workspace's id, for a token from an outside issuer
   OUTLAY_ROOT_KEY, OUTLAY_TICKET_KEYS, OUTLAY_CHECKPOINT_KEYS  A server's secrets
 
@@ -38,7 +39,11 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Watch a short narrated run against a real, temporary server
-    Demo,
+    Demo {
+        /// Then fill it with a month of invented spending, and leave its console open
+        #[arg(long)]
+        open: bool,
+    },
     /// Run every service in one process
     Up(Box<server::Up>),
     /// Run one service
@@ -70,7 +75,7 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Demo => demo::run(output).await?,
+        Command::Demo { open } => demo::run(output, open).await?,
         Command::Up(up) => up.run(output).await?,
         Command::Serve(role) => role.run(output).await?,
         Command::OperatorKey(folder) => folder.print_operator_key(output)?,

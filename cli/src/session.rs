@@ -3,14 +3,12 @@
 use std::env;
 
 use anyhow::Result;
-use outlay_api::{Reason, Refusal, Rpc, json, v1};
-use outlay_client::Client;
+use outlay_api::{Reason, Refusal, Rpc, json};
+use outlay_client::{Client, Paged};
 use prost::Message;
 use serde_json::Value;
 
 use crate::{output::Output, server::GATEWAY_URL};
-
-const PAGE_SIZE: i32 = 1000;
 
 #[derive(Clone)]
 pub struct Session {
@@ -19,52 +17,6 @@ pub struct Session {
     workspace: Option<String>,
     token: Option<String>,
     agent_key: Option<String>,
-}
-
-/// A request for a list.
-pub trait Paged: Rpc + Clone {
-    type Item;
-    /// The list's name in the response's JSON.
-    const FIELD: &str;
-    fn ask_for(&mut self, page_token: String);
-    fn split(response: Self::Response) -> (Vec<Self::Item>, String);
-}
-
-macro_rules! paged {
-    ($($request:ident => $field:ident: $item:ident),* $(,)?) => {$(
-        impl Paged for v1::$request {
-            type Item = v1::$item;
-            const FIELD: &str = stringify!($field);
-
-            fn ask_for(&mut self, page_token: String) {
-                (self.page_size, self.page_token) = (PAGE_SIZE, page_token);
-            }
-
-            fn split(response: Self::Response) -> (Vec<Self::Item>, String) {
-                (response.$field, response.next_page_token)
-            }
-        }
-    )*};
-}
-
-paged! {
-    ListAgentsRequest => agents: Agent,
-    ListDeliveriesRequest => deliveries: Delivery,
-    ListEntriesRequest => records: Record,
-    ListExecutorsRequest => executors: Executor,
-    ListGrantsRequest => grants: Grant,
-    ListIncidentsRequest => incidents: Incident,
-    ListMembersRequest => members: Member,
-    ListPayeesRequest => payees: Payee,
-    ListPaymentsRequest => payments: Payment,
-    ListPlansRequest => plans: Plan,
-    ListPolicyVersionsRequest => versions: PolicyVersion,
-    ListResolversRequest => resolvers: Resolver,
-    ListSpendsRequest => spends: Spend,
-    ListTotalsRequest => totals: Total,
-    ListUsageRequest => usage: Usage,
-    ListWebhooksRequest => webhooks: Webhook,
-    ListWorkspacesRequest => workspaces: WorkspaceListing,
 }
 
 impl Session {
@@ -78,6 +30,11 @@ impl Session {
             token: variable("OUTLAY_TOKEN"),
             agent_key: variable("OUTLAY_AGENT_KEY"),
         }
+    }
+
+    /// A page of the console.
+    pub fn link(&self, path: &str) -> String {
+        format!("{}/{path}", self.url.trim_end_matches('/'))
     }
 
     /// For what has no other form.
@@ -102,10 +59,12 @@ impl Session {
 
     /// Never the token, so that an agent cannot inherit a person's rights from their shell.
     pub fn agent_client(&self) -> Result<Client> {
+        self.client_with(self.agent_key()?)
+    }
+
+    pub fn agent_key(&self) -> Result<&str> {
         let cure = "Set OUTLAY_AGENT_KEY to the agent's key, which `outlay agent create` prints.";
-        self.client_with(
-            self.agent_key.as_ref().ok_or_else(|| Refusal::new(Reason::BadCredential, cure))?,
-        )
+        Ok(self.agent_key.as_ref().ok_or_else(|| Refusal::new(Reason::BadCredential, cure))?)
     }
 
     /// Makes a call and prints its answer.

@@ -8,7 +8,7 @@ const PROTO_ROOT: &str = "../../proto";
 const LINK_SERVICE: &str = "outlay.internal.v1.LinkService";
 
 /// Messages that hold a key, token or invite, and so must not be printed by `Debug`.
-const SECRET_MESSAGES: [&str; 8] = [
+const SECRET_MESSAGES: [&str; 9] = [
     "AddMemberResponse",
     "AgentKey",
     "CreateWorkspaceResponse",
@@ -16,6 +16,7 @@ const SECRET_MESSAGES: [&str; 8] = [
     "ImportReport",
     "ResolverSecret",
     "Session",
+    "SignInCode",
     "WebhookSecret",
 ];
 

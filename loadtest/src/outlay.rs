@@ -46,7 +46,8 @@ impl Agents {
                 owner: "owner@example.com".into(),
             };
             let invitee = operator.with_credential(&operator.call(create).await?.invite)?;
-            let owner = operator.with_credential(&invitee.call(LoginRequest {}).await?.token)?;
+            let owner =
+                operator.with_credential(&invitee.call(LoginRequest::default()).await?.token)?;
             owner
                 .call(AddPayeeRequest {
                     name: PAYEE.into(),

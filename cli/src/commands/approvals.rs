@@ -67,7 +67,12 @@ impl Command {
                     }
                 };
                 let (preview, note) = (preview.unwrap_or_default(), note.unwrap_or_default());
-                session.run(ApproveSpendRequest { id, preview, note, card_digest }, lines).await
+                session
+                    .run(
+                        ApproveSpendRequest { id, preview, note, card_digest, signature: None },
+                        lines,
+                    )
+                    .await
             }
             Self::Decline { id, note } => {
                 session.run(DeclineSpendRequest { id, note: note.unwrap_or_default() }, lines).await

@@ -1,4 +1,4 @@
-//! Members and signing in.
+//! Members, and tokens for them.
 
 use anyhow::Result;
 use jiff::SignedDuration;
@@ -10,12 +10,6 @@ use super::{
     shown_once,
 };
 use crate::{output::instant, session};
-
-#[derive(clap::Args)]
-pub struct Login {
-    /// The one-time code that you were given
-    invite: String,
-}
 
 #[derive(clap::Args)]
 pub struct Token {
@@ -73,13 +67,6 @@ pub enum Command {
     List,
 }
 
-impl Login {
-    pub async fn run(self, session: &session::Session) -> Result<()> {
-        let signed_in = session.client_with(&self.invite)?.call(LoginRequest {}).await?;
-        session.print::<LoginRequest>(&signed_in, &token_lines(&signed_in))
-    }
-}
-
 impl Token {
     pub async fn run(self, session: &session::Session) -> Result<()> {
         let request = MintTokenRequest {
@@ -102,7 +89,7 @@ impl Command {
                 let heading = format!("Invited {email}.");
                 session
                     .run(AddMemberRequest { email, role }, |added| {
-                        invite_lines(heading, &added.invite)
+                        invite_lines(session, heading, &added.invite)
                     })
                     .await
             }
@@ -161,9 +148,14 @@ impl Command {
     }
 }
 
-pub fn invite_lines(heading: String, invite: &str) -> Vec<String> {
-    let heading = format!("{heading} Pass this on; it works once, within 7 days:");
-    vec![heading, String::new(), format!("  outlay login {invite}")]
+pub fn invite_lines(session: &session::Session, heading: String, invite: &str) -> Vec<String> {
+    let heading = format!("{heading} Pass on either of these; it works once, within 7 days:");
+    vec![
+        heading,
+        String::new(),
+        format!("  {}", session.link(&format!("invite#{invite}"))),
+        format!("  outlay login {invite}"),
+    ]
 }
 
 fn limits(member: &Member) -> String {
@@ -174,7 +166,7 @@ fn limits(member: &Member) -> String {
     format!("{amount}, through {tools}")
 }
 
-fn token_lines(session: &Session) -> Vec<String> {
+pub fn token_lines(session: &Session) -> Vec<String> {
     let Session { email, agent, executor, token, .. } = session;
     let heading = format!(
         "This token signs in {email}{agent}{executor} until {}. It is not saved:",

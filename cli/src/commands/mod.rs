@@ -15,6 +15,7 @@ mod policy;
 mod rehearsals;
 mod request;
 mod resolvers;
+pub mod sessions;
 mod spends;
 mod usage;
 mod webhooks;
@@ -29,13 +30,24 @@ use crate::session::Session;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Trade an invite for a token
-    Login(members::Login),
+    /// Get a token: for an invite, or through the browser
+    Login(sessions::Login),
+    /// Open the console in a browser, signed in
+    Console(sessions::Console),
+    /// See and end sessions
+    #[command(subcommand)]
+    Session(sessions::Command),
     /// Give an empty workspace a first agent, a first payee and small caps
     Init(init::Init),
     /// Ask to spend, and follow or finish a spend
     #[command(subcommand)]
     Spend(spends::Command),
+    /// Serve an agent's tools over MCP, on standard input and output
+    Mcp {
+        /// The executor through which it calls paid tools
+        #[arg(long, env = "OUTLAY_EXECUTOR_URL", value_name = "URL")]
+        executor_url: Option<String>,
+    },
     /// See and decide the spends that wait for a person
     #[command(subcommand)]
     Approval(approvals::Command),
@@ -92,6 +104,14 @@ impl Command {
         match self {
             Self::Spend(command) => return command.run(session).await,
             Self::Login(command) => command.run(session).await,
+            Self::Console(command) => command.run(session).await,
+            Self::Session(command) => command.run(session).await,
+            Self::Mcp { executor_url } => {
+                let executor =
+                    executor_url.as_deref().map(outlay_mcp::ExecutorDoor::new).transpose()?;
+                outlay_mcp::serve_stdio(session.agent_client()?, session.agent_key()?, executor)
+                    .await
+            }
             Self::Init(command) => command.run(session).await,
             Self::Approval(command) => command.run(session).await,
             Self::Grant(command) => command.run(session).await,
@@ -105,7 +125,16 @@ impl Command {
             }
             Self::Unfreeze => {
                 session
-                    .run(UnfreezeWorkspaceRequest {}, |_| vec!["Agents may ask again.".into()])
+                    .run(UnfreezeWorkspaceRequest {}, |workspace| {
+                        vec![
+                            if workspace.suspended {
+                                "Unfrozen, but the operator has suspended it."
+                            } else {
+                                "Agents may ask again."
+                            }
+                            .into(),
+                        ]
+                    })
                     .await
             }
             Self::Usage(command) => command.run(session).await,

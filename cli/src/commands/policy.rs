@@ -4,7 +4,7 @@ use std::{env, fs, path::PathBuf, process};
 
 use anyhow::{Context, Result, bail, ensure};
 use outlay_api::v1::{get_policy_request::Which, *};
-use similar::TextDiff;
+use outlay_rules::admin::policy::diff;
 
 use super::{files::read_text, rehearsals};
 use crate::{output::instant, session::Session};
@@ -85,10 +85,7 @@ impl Command {
                 let (from, to) = to.map_or((None, from.clone()), |to| (Some(from), to));
                 let (old, new) =
                     (source(session, from.as_deref()).await?, source(session, Some(&to)).await?);
-                let diff = TextDiff::from_lines(&old, &new)
-                    .unified_diff()
-                    .header(from.as_deref().unwrap_or("in force"), &to)
-                    .to_string();
+                let diff = diff(&old, &new, [from.as_deref().unwrap_or("in force"), &to]);
                 Ok(if output.json {
                     output.either(&serde_json::json!({ "diff": diff }), &[])
                 } else {

@@ -1,10 +1,10 @@
 //! Asking to spend.
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use outlay_api::{State, v1::*};
-use outlay_client::Client;
+use outlay_client::{AgentClient, Decision};
 
 use super::{
     arguments::quantity,
@@ -14,7 +14,6 @@ use crate::session::Session;
 
 const DENIED: u8 = 3;
 const PENDING: u8 = 4;
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// What is paid, to whom and for what.
 #[derive(clap::Args)]
@@ -84,7 +83,7 @@ impl Payment {
 
 impl Request {
     pub async fn run(self, session: &Session) -> Result<ExitCode> {
-        let client = session.agent_client()?;
+        let client = AgentClient::new(session.agent_client()?);
         let asked = self.payment.into_request(self.key.unwrap_or_default());
         let request = RequestSpendRequest {
             preview: self.preview.unwrap_or_default(),
@@ -98,27 +97,14 @@ impl Request {
                 spend.id,
                 card_url(&spend)
             ));
-            spend = wait(&client, spend).await?;
+            spend = client.wait(spend).await?;
         }
         session.print::<RequestSpendRequest>(&spend, &lines(&spend))?;
         // A replay may find any state. Only those in which the money may move, or has, are a yes.
-        Ok(match spend.state() {
-            State::Authorized | State::Redeemed | State::Settled => ExitCode::SUCCESS,
-            State::Pending => PENDING.into(),
-            _ => DENIED.into(),
+        Ok(match spend.into() {
+            Decision::Authorized(_) | Decision::Paid(_) => ExitCode::SUCCESS,
+            Decision::Pending(_) => PENDING.into(),
+            Decision::Denied(_) => DENIED.into(),
         })
     }
-}
-
-/// The card is in the ledger, so the wait outlasts a restart of the server.
-async fn wait(client: &Client, mut spend: Spend) -> Result<Spend> {
-    while spend.state() == State::Pending {
-        let watch = WatchSpendRequest { id: spend.id.clone(), steps_seen: spend.steps };
-        match async { client.stream(watch).await?.next().await }.await {
-            Ok(Some(later)) => spend = later,
-            Err(refusal) if !refusal.is_retryable() => return Err(refusal.into()),
-            _ => tokio::time::sleep(RETRY_PAUSE).await,
-        }
-    }
-    Ok(spend)
 }

@@ -106,7 +106,9 @@ impl Command {
         match self {
             Self::Request(request) => return request.run(session).await,
             Self::Get { id } => session.run(GetSpendRequest { id }, lines).await,
-            Self::Cancel { id } => session.run(CancelSpendRequest { id }, lines).await,
+            Self::Cancel { id } => {
+                session.run(CancelSpendRequest { id, only_pending: false }, lines).await
+            }
             Self::Redeem { id, preview, attempt } => {
                 let attempt_id =
                     attempt.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>()));

@@ -32,7 +32,11 @@ impl Command {
             Self::Create { name, owner } => {
                 session
                     .run(CreateWorkspaceRequest { name, owner }, |created| {
-                        invite_lines(format!("Created workspace {}.", created.id), &created.invite)
+                        invite_lines(
+                            session,
+                            format!("Created workspace {}.", created.id),
+                            &created.invite,
+                        )
                     })
                     .await
             }

@@ -3,6 +3,7 @@
 mod data;
 mod executor;
 mod options;
+mod pages;
 mod serve;
 mod up;
 
@@ -10,7 +11,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 pub use data::DataFolder;
-pub use options::{EgressOptions, GatewayOptions, PolicyOptions};
+pub use options::{EgressOptions, GatewayOptions, PolicyOptions, ProviderOptions};
 use outlay_runtime::serve::CancellationToken;
 pub use serve::Role;
 use tokio::{
@@ -19,7 +20,7 @@ use tokio::{
 };
 pub use up::{Server, Settings, Up};
 
-pub const GATEWAY_URL: &str = "http://127.0.0.1:7420";
+pub const GATEWAY_URL: &str = outlay_client::DEFAULT_URL;
 
 #[derive(clap::Args)]
 pub struct Listen {
@@ -59,7 +60,7 @@ fn url_of(listener: &TcpListener) -> Result<String> {
 }
 
 /// Cancelled by SIGINT or SIGTERM.
-fn stop_signal() -> Result<CancellationToken> {
+pub(crate) fn stop_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut signal, stop) = (signal(kind)?, stop.clone());

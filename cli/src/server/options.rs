@@ -1,14 +1,16 @@
-//! The settings of the policy service and the gateway, which `up` and `serve` share.
+//! The settings that `up` and `serve` share.
 
 use std::{env, net::IpAddr};
 
 use anyhow::{Context, Result, ensure};
+use outlay_approval::Provider;
 use outlay_egress::{Egress, IpNet};
 use outlay_gateway::Issuer;
 use outlay_keys::{Keys, RootKey};
 use outlay_policy::Links;
 
 const TICKET_KEYS_VARIABLE: &str = "OUTLAY_TICKET_KEYS";
+const CLIENT_SECRET_VARIABLE: &str = "OUTLAY_OIDC_CLIENT_SECRET";
 const CHECKPOINT_KEYS_VARIABLE: &str = "OUTLAY_CHECKPOINT_KEYS";
 
 #[derive(clap::Args, Clone, Default)]
@@ -44,6 +46,19 @@ pub struct GatewayOptions {
     /// Where the issuer publishes its keys
     #[arg(long, env = "OUTLAY_JWKS_URL", value_name = "URL", requires = "jwt_issuer")]
     pub jwks_url: Option<String>,
+    /// The executor through which MCP clients call paid tools
+    #[arg(long, env = "OUTLAY_EXECUTOR_URL", value_name = "URL")]
+    pub executor_url: Option<String>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub struct ProviderOptions {
+    /// Let members sign in through this OpenID Connect provider; the secret is in OUTLAY_OIDC_CLIENT_SECRET
+    #[arg(long, env = "OUTLAY_OIDC_ISSUER", value_name = "URL", requires = "oidc_client_id")]
+    oidc_issuer: Option<String>,
+    /// Outlay's client id there; its redirect URI is PUBLIC_URL/sign-in/callback
+    #[arg(long, env = "OUTLAY_OIDC_CLIENT_ID", value_name = "ID", requires = "oidc_issuer")]
+    oidc_client_id: Option<String>,
 }
 
 impl PolicyOptions {
@@ -54,6 +69,20 @@ impl PolicyOptions {
         );
         let card = self.card_url.unwrap_or_else(|| format!("{queue}/{{id}}"));
         (Links { card, queue: self.queue_url.unwrap_or(queue) }, self.egress.build())
+    }
+}
+
+impl ProviderOptions {
+    pub fn into_provider(self, public_url: &str) -> Result<Option<Provider>> {
+        let Some((issuer, client_id)) = self.oidc_issuer.zip(self.oidc_client_id) else {
+            return Ok(None);
+        };
+        let secret = env::var(CLIENT_SECRET_VARIABLE)
+            .ok()
+            .context(format!("single sign-on needs {CLIENT_SECRET_VARIABLE}"))?;
+        // The console moves there for passkeys' sake, and a sign-in must come back to where it began.
+        let public_url = public_url.trim_end_matches('/').replace("//127.0.0.1", "//localhost");
+        Provider::new(issuer, client_id, secret, &public_url).map(Some)
     }
 }
 
@@ -79,7 +108,7 @@ pub fn keys(root: &RootKey) -> Result<Keys> {
     keys.with_checkpoint_keys(&list(CHECKPOINT_KEYS_VARIABLE)).context(CHECKPOINT_KEYS_VARIABLE)
 }
 
-fn link(text: &str) -> Result<String> {
+pub fn link(text: &str) -> Result<String> {
     ensure!(
         text.starts_with("http://") || text.starts_with("https://"),
         "write it like https://app.example.com"

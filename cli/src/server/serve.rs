@@ -10,8 +10,8 @@ use outlay_runtime::{Clock, Link, Router, serve, telemetry::Telemetry};
 use serde_json::json;
 
 use super::{
-    EgressOptions, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, data::shared_root_key,
-    executor::ServeExecutor, options,
+    EgressOptions, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, ProviderOptions,
+    data::shared_root_key, executor::ServeExecutor, options,
 };
 use crate::output::Output;
 
@@ -44,6 +44,9 @@ pub enum Core {
             default_value = "http://127.0.0.1:7422"
         )]
         approval_url: Vec<String>,
+        /// Where MCP clients reach the gateway [default: its address]
+        #[arg(long, env = "OUTLAY_PUBLIC_URL", value_name = "URL", value_parser = options::link)]
+        public_url: Option<String>,
         #[command(flatten)]
         options: GatewayOptions,
     },
@@ -66,6 +69,11 @@ pub enum Core {
         redis: RedisUrl,
         #[command(flatten)]
         policy: PolicyUrls,
+        /// Where people reach the gateway, for single sign-on to come back to
+        #[arg(long, env = "OUTLAY_PUBLIC_URL", value_name = "URL", value_parser = options::link, default_value = GATEWAY_URL)]
+        public_url: String,
+        #[command(flatten)]
+        provider: ProviderOptions,
     },
     /// Orders and stores entries
     Ledger {
@@ -152,12 +160,17 @@ impl Core {
         };
 
         let service = match self {
-            Self::Gateway { policy, approval_url, options, .. } => {
+            Self::Gateway { policy, approval_url, public_url, options, .. } => {
                 let approval = Link::remote("its approval service", &approval_url, &keys)?;
                 let parts = outlay_gateway::Parts {
                     policy: policy.link(&keys)?,
                     approval,
                     keys,
+                    pages: super::pages::new(
+                        &url,
+                        public_url.as_deref(),
+                        options.executor_url.as_deref(),
+                    )?,
                     issuer: options.into_issuer()?,
                     clock,
                 };
@@ -175,10 +188,16 @@ impl Core {
                     stop.clone(),
                 )
             }
-            Self::Approval { redis, policy, .. } => {
+            Self::Approval { redis, policy, public_url, provider, .. } => {
                 let (policy, counters, keys) =
                     (policy.link(&keys)?, redis.connect().await?, Arc::clone(&keys));
-                outlay_approval::service(outlay_approval::Parts { policy, counters, keys, clock })
+                outlay_approval::service(outlay_approval::Parts {
+                    policy,
+                    counters,
+                    keys,
+                    clock,
+                    provider: provider.into_provider(&public_url)?,
+                })
             }
             Self::Ledger { database_url, .. } => outlay_ledger::service(
                 Store::postgres(&database_url).await?,

@@ -11,7 +11,10 @@ use outlay_runtime::{Clock, Context, Link, serve::CancellationToken, telemetry::
 use serde_json::json;
 use tokio::{net::TcpListener, task::JoinHandle};
 
-use super::{DataFolder, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, executor, options};
+use super::{
+    DataFolder, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, ProviderOptions, executor,
+    options,
+};
 use crate::output::Output;
 
 #[derive(clap::Args)]
@@ -24,6 +27,8 @@ pub struct Up {
     policy: PolicyOptions,
     #[command(flatten)]
     gateway: GatewayOptions,
+    #[command(flatten)]
+    provider: ProviderOptions,
     /// Keep the ledger in PostgreSQL, not SQLite
     #[arg(
         long,
@@ -62,6 +67,7 @@ pub struct Settings {
     pub listener: TcpListener,
     pub policy: PolicyOptions,
     pub gateway: GatewayOptions,
+    pub provider: ProviderOptions,
     pub store: Store,
     pub counters: Counters,
     pub keys: Keys,
@@ -79,7 +85,7 @@ pub struct Server {
 }
 
 impl Up {
-    pub async fn run(self, output: Output) -> Result<()> {
+    pub async fn run(mut self, output: Output) -> Result<()> {
         let (telemetry, stop) = (Telemetry::start("outlay")?, super::stop_signal()?);
         let listener = self.listen.bind(7420).await?;
         let keys = options::keys(&self.data.root_key()?)?;
@@ -89,10 +95,19 @@ impl Up {
             }
             _ => (Store::sqlite(&self.data.database()?).await?, Counters::in_memory()),
         };
+        let mut mounted = None;
+        if let Some(config) = &self.executor {
+            let listener = self.listen.bind_to("--executor-listen", &self.executor_listen).await?;
+            self.gateway
+                .executor_url
+                .get_or_insert(super::url_of(&listener)?.replace("0.0.0.0", "127.0.0.1"));
+            mounted = Some((config, listener));
+        }
         let settings = Settings {
             listener,
             policy: self.policy,
             gateway: self.gateway,
+            provider: self.provider,
             store,
             counters,
             keys,
@@ -100,11 +115,12 @@ impl Up {
         };
         let server = Server::start(settings)?;
         // Before the first invite is made, so that a bad file cannot lose it.
-        let mut mounted = None;
-        if let Some(config) = &self.executor {
-            let listener = self.listen.bind_to("--executor-listen", &self.executor_listen).await?;
-            mounted = Some((executor::connect(config, &server.url).await?, listener));
-        }
+        let mounted = match mounted {
+            Some((config, listener)) => {
+                Some((executor::connect(config, &server.url).await?, listener))
+            }
+            None => None,
+        };
         let executor_url =
             mounted.as_ref().map(|(_, listener)| super::url_of(listener)).transpose()?;
         let invite = server.create_first_workspace(&self.owner).await?;
@@ -122,10 +138,13 @@ impl Up {
 
 impl Server {
     pub fn start(
-        Settings { listener, policy, gateway, store, counters, keys, clock }: Settings,
+        Settings { listener, policy, gateway, provider, store, counters, keys, clock }: Settings,
     ) -> Result<Self> {
         let (url, stop) = (super::url_of(&listener)?, CancellationToken::new());
         let (keys, counters) = (Arc::new(keys), Arc::new(counters));
+        let provider = provider.into_provider(policy.public_url.as_deref().unwrap_or(&url))?;
+        let pages =
+            super::pages::new(&url, policy.public_url.as_deref(), gateway.executor_url.as_deref())?;
         let notifier_egress = policy.egress.build();
         let ((links, egress), issuer) = (policy.into_parts(&url), gateway.into_issuer()?);
         let ledger =
@@ -152,6 +171,7 @@ impl Server {
             counters,
             keys: Arc::clone(&keys),
             clock: clock.clone(),
+            provider,
         };
         let approval = Link::local(outlay_approval::service(approval));
         let gateway = outlay_gateway::Parts {
@@ -159,6 +179,7 @@ impl Server {
             approval,
             keys: Arc::clone(&keys),
             issuer,
+            pages,
             clock,
         };
         let gateway = tokio::spawn(outlay_gateway::serve(gateway, listener, stop.clone()));
@@ -208,7 +229,10 @@ fn announce(
             lines.push(format!("  export OUTLAY_URL={}", server.url));
         }
         lines.push(format!("  outlay login {invite}"));
-        lines.push(String::new());
+        lines.extend(
+            ["", "Or do it in a browser, where you can add a passkey:", ""].map(String::from),
+        );
+        lines.extend([format!("  {}/invite#{invite}", server.url), String::new()]);
         lines.push(format!("The operator key, which creates more workspaces: {operator_key}"));
         (json["operatorKey"], json["invite"]) = (operator_key.into(), invite.into());
     } else {
@@ -217,7 +241,7 @@ fn announce(
             .as_ref()
             .map(|folder| format!(" --data {:?}", folder.display().to_string()))
             .unwrap_or_default();
-        lines.push(format!("If you have lost your token: OUTLAY_TOKEN=$(outlay operator-key{data}) outlay token EMAIL"));
+        lines.push(format!("If you are locked out: OUTLAY_TOKEN=$(outlay operator-key{data}) outlay console --as EMAIL"));
     }
     Ok(output.either(&json, &lines)?)
 }

@@ -11,16 +11,16 @@ async fn an_invite_works_once_and_never_for_an_existing_member(world: &mut World
     let add = || AddMemberRequest { email: "Ana@Example.com".into(), role: Role::Admin.into() };
     let replaced = tenant.owner.with(&tenant.owner.ok(add()).await.invite);
     let invitee = tenant.owner.with(&tenant.owner.ok(add()).await.invite);
-    assert_eq!(replaced.refused(LoginRequest {}).await, Reason::BadCredential);
+    assert_eq!(replaced.refused(LoginRequest::default()).await, Reason::BadCredential);
     assert_eq!(invitee.refused(ListAgentsRequest::default()).await, Reason::NotAllowed);
-    let logins = join_all((0..8).map(|_| invitee.call(LoginRequest {}))).await;
+    let logins = join_all((0..8).map(|_| invitee.call(LoginRequest::default()))).await;
     assert_eq!(count(logins.iter().map(Result::is_ok), true), 1);
     assert_eq!(tenant.owner.refused(add()).await, Reason::AlreadyExists);
 
     let late = tenant.owner.ok(AddMemberRequest { email: "bo@example.com".into(), ..add() }).await;
     world.pass(7 * DAY);
     assert_eq!(
-        tenant.owner.with(&late.invite).refused(LoginRequest {}).await,
+        tenant.owner.with(&late.invite).refused(LoginRequest::default()).await,
         Reason::BadCredential
     );
 }

@@ -35,11 +35,15 @@ fn each_crate_keeps_to_its_job() {
         "outlay-approval",
         "outlay-ledger",
         "outlay-notifier",
+        "outlay-console",
+        "outlay-mcp",
     ] {
         assert_eq!(users(service), ["outlay"], "only the binary wires services together");
     }
     assert_eq!(users("sqlx"), ["outlay-ledger", "outlay-loadtest"]);
-    assert!(!users("outlay-keys").contains(&"outlay-executor"), "the executor is only a client");
+    for client in ["outlay-executor", "outlay-mcp", "outlay-console"] {
+        assert!(!users("outlay-keys").contains(&client), "{client} is only a client");
+    }
     assert_eq!(users("redis"), ["outlay-counters"]);
     assert_eq!(users("outlay-testbed"), ["outlay-loadtest"]);
     assert!(!users("outlay-rules").contains(&"outlay-gateway"), "the gateway holds no rule");

@@ -73,7 +73,7 @@ async fn large_entries_export_whole_and_a_broken_export_resumes(world: &mut Worl
 #[test]
 fn an_auditor_verifies_files_with_the_server_gone() {
     let mut shell = Shell::start(&[]);
-    shell.write("older", &shell.ok("ledger checkpoint"));
+    shell.write("older", &shell.ok("ledger checkpoint --json"));
     let id = shell.field(&format!("{ASK} --amount 4.5 --key k --memo flyers"), "id");
     for (file, command) in [
         ("export", "ledger export --format jsonl"),

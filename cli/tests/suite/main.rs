@@ -47,6 +47,8 @@ mod proofs;
 mod protocols;
 mod queries;
 mod replicas;
+mod sdk;
+mod sessions;
 mod shell;
 mod stand_in;
 mod stripe;

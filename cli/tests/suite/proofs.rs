@@ -293,6 +293,16 @@ async fn a_period_verifies_against_checkpoints_before_inside_and_after_it(world:
             .unwrap_err()
             .contains("Export again")
     );
+    let [since_time, until_time] =
+        [1, 2].map(|micros| Some(time::timestamp(start + HOUR + micros)));
+    let filter = Some(EntryFilter { since_time, until_time, ..Default::default() });
+    let empty = verify(
+        &tenant.export(ExportLedgerRequest { filter, ..Default::default() }).await,
+        &keys,
+        &[],
+    )
+    .unwrap();
+    assert_eq!((empty.first, empty.last, empty.before_time), (340, 340, Some(start + 2 * HOUR)));
     let lines: Vec<_> = export.lines().collect();
     for cut in [&lines[1..], &lines[..332]] {
         assert!(verify(&cut.join("\n"), &keys, &borrowed).unwrap_err().contains("was dropped"));

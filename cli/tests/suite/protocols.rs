@@ -55,14 +55,15 @@ async fn post(url: &str, line: &str, credential: &str, body: &str) -> (u16, Valu
 }
 
 /// Without waiting for the body, which for a feed has no end.
-async fn status(url: &str, path: &str, credential: &str) -> u16 {
+async fn status(url: &str, path: &str, credential: &str, body: &str) -> u16 {
     let (mut stream, mut start) =
         (TcpStream::connect(&url["http://".len()..]).await.unwrap(), [0; 12]);
     let headers = format!(
-        "authorization: Bearer {credential}\r\ncontent-type: application/json\r\ncontent-length: 2"
+        "authorization: Bearer {credential}\r\ncontent-type: application/json\r\ncontent-length: {}",
+        body.len()
     );
     stream
-        .write_all(format!("POST {path} HTTP/1.0\r\n{headers}\r\n\r\n{{}}").as_bytes())
+        .write_all(format!("POST {path} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes())
         .await
         .unwrap();
     stream.read_exact(&mut start).await.unwrap();
@@ -127,6 +128,8 @@ async fn each_method_admits_exactly_the_callers_that_it_declares() {
     for method in PUBLIC_METHODS {
         let access = method.access;
         assert_ne!(access, Access::default(), "{} admits no one", method.path);
+        // It would end the session that the next call needs.
+        let body = if method.path.ends_with("/EndSession") { r#"{"id":"none"}"# } else { "{}" };
         let add = AddMemberRequest {
             email: format!("{}@example.com", method.names().1),
             role: Role::Owner.into(),
@@ -146,9 +149,9 @@ async fn each_method_admits_exactly_the_callers_that_it_declares() {
             callers.push((member.credential.clone(), admitted));
         }
         for (credential, admitted) in callers {
-            let status = status(&world.url, method.path, &credential).await;
+            let status = status(&world.url, method.path, &credential, body).await;
             assert!(
-                status < 500 && (status != 403) == admitted,
+                status < 500 && (status != 403) == (admitted || access.anyone),
                 "{} {credential}: {status}",
                 method.path
             );

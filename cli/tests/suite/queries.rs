@@ -215,7 +215,7 @@ async fn totals_and_the_report_agree_and_outlive_every_derived_table(world: &mut
         [
             ("JPY", by_policy, (11, 44_000_000_000)),
             ("USD", "ana@example.com (approver)", (11, 6_600_000_000)),
-            ("USD", by_policy, (4411, 13_827_000_000))
+            ("USD", by_policy, (4422, 13_827_000_000))
         ]
     );
 

@@ -253,7 +253,7 @@ impl Caller {
     }
 
     pub async fn sign_in(&self, invite: &str) -> Self {
-        self.with(&self.with(invite).ok(LoginRequest {}).await.token)
+        self.with(&self.with(invite).ok(LoginRequest::default()).await.token)
     }
 
     pub async fn create_agent(&self, request: CreateAgentRequest) -> Self {
@@ -346,7 +346,7 @@ pub fn credit(
 }
 
 pub fn cancel(spend: &Spend) -> CancelSpendRequest {
-    CancelSpendRequest { id: spend.id.clone() }
+    CancelSpendRequest { id: spend.id.clone(), only_pending: false }
 }
 
 pub fn outcome(spend: &Spend) -> (State, Reason) {

@@ -129,6 +129,7 @@ impl World {
             listener,
             policy: self.policy.clone(),
             gateway: self.gateway.clone(),
+            provider: Default::default(),
             store,
             counters,
             keys,

@@ -66,7 +66,7 @@ impl Refusal {
             Busy | Unavailable | PreviewUnavailable => Code::Unavailable,
             Unspecified | Internal => Code::Internal,
             LedgerDamaged => Code::DataLoss,
-            WrongState | PreviewChanged | LastOwner | CardChanged | BadTicket => {
+            WrongState | PreviewChanged | LastOwner | CardChanged | BadTicket | PasskeyRequired => {
                 Code::FailedPrecondition
             }
             // The reasons of a spend's own state refuse a step that the state does not allow.

@@ -1,133 +1,18 @@
-//! A client of Outlay's public API. Any request message can be passed to [`Client::call`].
+//! Outlay's Rust SDK.
+//!
+//! [`AgentClient`], [`ExecutorClient`] and [`AdminClient`] take only the calls that their credential
+//! may make, and a [`Guard`] puts a paid function behind the gate. [`Client`] makes any call.
 
-use std::{error::Error, sync::Arc, time::Duration};
+mod clients;
+mod connection;
+mod guard;
+mod paging;
+pub mod testing;
+mod webhook;
 
-use http::uri::PathAndQuery;
-use outlay_api::{Reason, Refusal, Result, Rpc, WorkspaceId};
-use tonic::{
-    Code, Request, Status, Streaming,
-    client::Grpc,
-    metadata::AsciiMetadataValue,
-    transport::{Channel, ClientTlsConfig, Endpoint},
-};
-use tonic_prost::ProstCodec;
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-/// Longer than the server's own, so that its answer, which has the cause, comes first.
-const DEADLINE: Duration = Duration::from_secs(15);
-
-/// One connection, made at the first call, and one credential. Clones share the connection.
-#[derive(Clone)]
-pub struct Client {
-    url: Arc<str>,
-    channel: Channel,
-    authorization: AsciiMetadataValue,
-    workspace: Option<AsciiMetadataValue>,
-}
-
-/// An open stream.
-pub struct Messages<T> {
-    stream: Streaming<T>,
-    client: Client,
-}
-
-impl Client {
-    pub fn new(url: &str, credential: &str) -> Result<Self> {
-        let bad_url =
-            || Refusal::invalid("url", format!("{url:?} is not like http://127.0.0.1:7420"));
-        let mut endpoint = Endpoint::from_shared(url.to_owned()).map_err(|_| bad_url())?;
-        match endpoint.uri().scheme_str() {
-            Some("http") => {}
-            Some("https") => {
-                let tls = endpoint.tls_config(ClientTlsConfig::new().with_native_roots());
-                endpoint = tls.map_err(|error| Refusal::invalid("url", root_cause(&error)))?;
-            }
-            _ => return Err(bad_url()),
-        }
-        let channel = endpoint.connect_timeout(CONNECT_DEADLINE).timeout(DEADLINE).connect_lazy();
-        Ok(Self {
-            url: url.into(),
-            channel,
-            authorization: authorization(credential)?,
-            workspace: None,
-        })
-    }
-
-    /// A client for another caller, on the same connection.
-    pub fn with_credential(&self, credential: &str) -> Result<Self> {
-        Ok(Self { authorization: authorization(credential)?, ..self.clone() })
-    }
-
-    /// Names the workspace, for an outside issuer's token that does not name one itself.
-    pub fn in_workspace(self, workspace: WorkspaceId) -> Self {
-        Self { workspace: workspace.to_string().parse().ok(), ..self }
-    }
-
-    /// Makes one call. It is never retried: after an `UNAVAILABLE`, the call may or may not have run.
-    pub async fn call<R: Rpc>(&self, request: R) -> Result<R::Response> {
-        let (mut grpc, request, path) = self.prepare(request).await?;
-        let response = grpc.unary(request, path, ProstCodec::default()).await;
-        response.map(tonic::Response::into_inner).map_err(|status| self.refusal(&status))
-    }
-
-    /// Opens a stream.
-    pub async fn stream<R: Rpc>(&self, request: R) -> Result<Messages<R::Response>> {
-        let (mut grpc, request, path) = self.prepare(request).await?;
-        let response = grpc.server_streaming(request, path, ProstCodec::default()).await;
-        Ok(Messages {
-            stream: response.map_err(|status| self.refusal(&status))?.into_inner(),
-            client: self.clone(),
-        })
-    }
-
-    async fn prepare<R: Rpc>(
-        &self,
-        request: R,
-    ) -> Result<(Grpc<Channel>, Request<R>, PathAndQuery)> {
-        let mut request = Request::new(request);
-        request.metadata_mut().insert("authorization", self.authorization.clone());
-        if let Some(workspace) = &self.workspace {
-            request.metadata_mut().insert("outlay-workspace", workspace.clone());
-        }
-        let mut grpc = Grpc::new(self.channel.clone());
-        grpc.ready().await.map_err(|error| self.refusal(&Status::from_error(error.into())))?;
-        Ok((grpc, request, PathAndQuery::from_static(R::METHOD.path)))
-    }
-
-    fn refusal(&self, status: &Status) -> Refusal {
-        Refusal::from_status(status).unwrap_or_else(|| {
-            if status.code() == Code::OutOfRange {
-                return Refusal::invalid("request", "it is larger than 1 MiB; send less");
-            }
-            let cause = status.source().map_or(status.message().into(), root_cause);
-            let message = format!(
-                "No answer from Outlay at {}: {cause}. Check that it runs there.",
-                self.url
-            );
-            Refusal::new(Reason::Unavailable, message)
-        })
-    }
-}
-
-impl<T> Messages<T> {
-    /// The next message, or `None` at the end.
-    pub async fn next(&mut self) -> Result<Option<T>> {
-        self.stream.message().await.map_err(|status| self.client.refusal(&status))
-    }
-}
-
-fn authorization(credential: &str) -> Result<AsciiMetadataValue> {
-    let mut value: AsciiMetadataValue =
-        format!("Bearer {}", credential.trim()).parse().map_err(|_| {
-            Refusal::new(
-                Reason::BadCredential,
-                "The credential has stray characters. Copy it again.",
-            )
-        })?;
-    value.set_sensitive(true);
-    Ok(value)
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
-}
+pub use clients::{AdminClient, AgentClient, Decision, ExecutorClient, money};
+pub use connection::{Client, DEFAULT_URL, Messages};
+pub use guard::{Guard, Guarded, Outcome};
+pub use outlay_api::{Reason, Refusal, Result, State, v1};
+pub use paging::Paged;
+pub use webhook::{Event, verify_webhook};

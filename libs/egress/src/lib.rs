@@ -37,10 +37,23 @@ impl Egress {
         Self { allowed: allowed.into(), ..Self::default() }
     }
 
+    /// For a URL that the operator chose, which may be internal. Without TLS it must be this machine.
+    pub fn to_operators(url: &str) -> Result<Self> {
+        let networks = if url.starts_with("https://") {
+            ["0.0.0.0/0", "::/0"]
+        } else {
+            ["127.0.0.0/8", "::1/128"]
+        };
+        let egress =
+            Self::new(networks.iter().map(|network| network.parse()).collect::<Result<_, _>>()?);
+        ensure!(egress.check(url).is_ok(), "it must use https, or be on loopback");
+        Ok(egress)
+    }
+
     /// Checks what can be told from a URL alone. A name's addresses are checked at each connection.
     pub fn check(&self, url: &str) -> Result<Url> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.context("it is not a URL like https://example.com/preview")?;
+        let url = url.context("it is not a URL like https://example.com/outlay")?;
         ensure!(
             url.username().is_empty() && url.password().is_none(),
             "it must not hold a password"
@@ -121,7 +134,8 @@ pub async fn read(mut response: Response, bytes_max: usize) -> Result<Vec<u8>> {
     Ok(body)
 }
 
-async fn body(request: RequestBuilder) -> Result<String> {
+/// The text of a successful answer.
+pub async fn body(request: RequestBuilder) -> Result<String> {
     let response = request.send().await.map_err(SendError::without_url)?;
     ensure!(response.status().is_success(), "it answered {}", response.status());
     String::from_utf8(read(response, BODY_BYTES_MAX).await?).context("its answer is not UTF-8")

@@ -4,7 +4,7 @@
 //! counts is for the workspace's configuration to say, which stores only its digest.
 
 mod checkpoint;
-mod sealed;
+mod encryption;
 mod ticket;
 mod token;
 
@@ -141,7 +141,7 @@ impl Keys {
             fingerprints: keyed(&root.derive("fingerprints")),
             signing_secrets: keyed(&root.derive("signing secrets")),
             checkpoints: vec![checkpoint::CheckpointKey::of(root)?],
-            sealing: sealed::key(root)?,
+            sealing: encryption::key(root)?,
             first_workspace: WorkspaceId(i64::from_be_bytes([a & 0x7f, b, c, d, e, f, g, h])),
         })
     }

@@ -32,6 +32,8 @@ struct Claims {
     admission: i64,
     minted: bool,
     holder: Holder,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    sid: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,13 +81,14 @@ impl TokenKeys {
             admission: token.admission,
             minted: token.minted,
             holder,
+            sid: token.session,
         };
         jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &self.signing)
             .map_err(Refusal::internal)
     }
 
     pub fn verify(&self, text: &str, now: Micros) -> Result<(WorkspaceId, Kind)> {
-        let Claims { sub, nbf, exp, workspace, admission, minted, holder, .. } =
+        let Claims { sub, nbf, exp, workspace, admission, minted, holder, sid, .. } =
             jsonwebtoken::decode(text, &self.checking, &self.validation)
                 .map_err(|_| crate::not_ours())?
                 .claims;
@@ -93,7 +96,7 @@ impl TokenKeys {
             let message = "The token has expired, or is not valid yet. Get another.";
             return Err(Refusal::new(Reason::BadCredential, message));
         }
-        let token = Token { subject: sub, admission, minted };
+        let token = Token { subject: sub, admission, minted, session: sid };
         let kind = match holder {
             Holder::Member => Kind::Member(token),
             Holder::Agent => Kind::Agent(token),

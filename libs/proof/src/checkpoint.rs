@@ -83,9 +83,9 @@ impl VerifierKeys {
         texts.sort_unstable();
         texts.dedup();
         for text in texts {
-            let key = StandardVerifier::new(text)
-                .ok()
-                .context("a key is not as `outlay ledger key` prints it: NAME+ID+KEY")?;
+            let key = StandardVerifier::new(text).ok().context(
+                "a key is neither a file nor what `outlay ledger key` prints: NAME+ID+KEY",
+            )?;
             keys.push(Box::new(key));
         }
         ensure!(!keys.is_empty(), "there is no key; `outlay ledger key` prints it");
@@ -99,7 +99,7 @@ impl VerifierKeys {
             NoteError::InvalidSignature { .. } => {
                 anyhow!("its signature is wrong, so it was changed")
             }
-            _ => anyhow!("none of the keys signed it; it is of {}", checkpoint.origin),
+            _ => anyhow!("none of the keys signed it. It is of {}; if the key was rotated, give the old and the new", checkpoint.origin),
         })?;
         ensure!(
             signatures.iter().any(|signature| signature.name() == checkpoint.origin),

@@ -136,7 +136,9 @@ impl<'a> Walk<'a> {
             }
             self.excuse(&line.entry);
             self.closing = line.closing;
-            if let Some(Err(breach)) = self.audit.as_mut().map(|audit| audit.check(&line.entry)) {
+            if let Some(Err(breach)) =
+                self.audit.as_mut().map(|audit| audit.check(&line.entry, &line.details))
+            {
                 (self.audit, self.breach) = (
                     None,
                     Some(format!(
@@ -281,7 +283,7 @@ impl<'a> Walk<'a> {
                     bail!(Damage::Dropped(last + 1))
                 }
                 None if own.as_ref().is_some_and(|own| checkpoint.size > own.size) => bail!(
-                    "{name} covers {} entries, which is more than the export's own: later entries were dropped, or it is newer than the export. If it is newer, export again",
+                    "{name} covers {} entries, which is more than the export's own: unless it was taken after the export, later entries were dropped",
                     checkpoint.size
                 ),
                 None => bail!(

@@ -73,9 +73,16 @@ pub fn read(form: Form, text: &str) -> Result<Checked, String> {
     };
     match untouched() {
         Some(line) => open(line),
-        None => check(form.read(
-            canonical::value(text).map_err(|error| format!("it is not valid JSON: {error}"))?,
-        )?),
+        None => check(
+            form.read(canonical::value(text).map_err(|error| {
+                if error.is_eof() {
+                    "its line is cut short".into()
+                } else {
+                    format!("it is not valid JSON: {error}")
+                }
+            })?)
+            .map_err(|problem| format!("{problem} (unless a newer Outlay wrote it)"))?,
+        ),
     }
 }
 

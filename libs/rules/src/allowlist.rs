@@ -22,6 +22,8 @@ pub(crate) struct PayeeRecord {
     pub payee: Payee,
     /// The entry in which an admin last removed it, or changed its destinations or agents.
     pub last_edit: i64,
+    /// The destinations that it had before they last changed.
+    former_destinations: Vec<String>,
 }
 
 impl Allowlist {
@@ -43,6 +45,9 @@ impl Allowlist {
         {
             record.last_edit = sequence;
         }
+        if !addresses(&record.payee).eq(addresses(&payee)) {
+            record.former_destinations = addresses(&record.payee).cloned().collect();
+        }
         record.payee = payee;
     }
 
@@ -60,6 +65,21 @@ impl Allowlist {
         Some(&self.records.get(self.spellings.get(&payee_name::spelling(name))?)?.payee)
     }
 
+    /// Where a payee's money goes or went, if `destination` is not a trusted one of its own.
+    pub fn other_destinations(&self, name: &str, destination: &str) -> Vec<String> {
+        let Some(record) = self.records.get(&payee_name::key(name)) else { return Vec::new() };
+        let others = |addresses: Vec<&String>| {
+            addresses.into_iter().filter(|address| *address != destination).cloned().collect()
+        };
+        match record.payee.destinations.iter().find(|listed| listed.address == destination) {
+            Some(listed) if listed.needs_review => {
+                others(record.former_destinations.iter().collect())
+            }
+            Some(_) => Vec::new(),
+            None => others(addresses(&record.payee).collect()),
+        }
+    }
+
     /// A listed payee that an unlisted name could be mistaken for.
     pub fn lookalike(&self, name: &str) -> Option<&Payee> {
         let looks = payee_name::looks(name);
@@ -72,6 +92,10 @@ impl Allowlist {
             names(payee).flat_map(|name| payee_name::looks(name)).any(|look| looks.contains(&look))
         })
     }
+}
+
+fn addresses(payee: &Payee) -> impl Iterator<Item = &String> {
+    payee.destinations.iter().map(|listed| &listed.address)
 }
 
 pub fn names(payee: &Payee) -> impl Iterator<Item = &String> {

@@ -8,9 +8,10 @@ use outlay_api::{
     v1::{self, Details, Entry, Spend, Step, change::Subject},
     word,
 };
+use prost::Message;
 
 use crate::{
-    Config, Tally, Totals, entry,
+    Config, Tally, Totals, entry, passkey,
     policy::{Allowance, Policy},
     spend,
 };
@@ -20,6 +21,8 @@ pub struct Audit {
     config: Config,
     totals: Totals,
     spends: HashMap<SpendId, Seen>,
+    /// The digest of each open card, by its id. It cannot be known once the details are erased.
+    cards: HashMap<String, String>,
 }
 
 /// A spend's last step.
@@ -52,7 +55,7 @@ impl Audit {
     }
 
     /// Takes in each entry, from the first. The refusal says which rule it breaks.
-    pub fn check(&mut self, entry: &Entry) -> Result<()> {
+    pub fn check(&mut self, entry: &Entry, details: &[u8]) -> Result<()> {
         let now = entry::time(entry);
         if now < self.totals.time() {
             return Err(breach("its time goes backwards".into()));
@@ -66,6 +69,15 @@ impl Audit {
         self.check_order(step, spend)?;
         if matches!(spend.state(), State::Pending | State::Authorized) {
             self.check_people(entry, step, spend)?;
+        }
+        if step.number == 1
+            && spend.state() == State::Pending
+            && details.is_empty() == entry.details_digest.is_empty()
+        {
+            let details = Details::decode(details).map_err(|error| breach(error.to_string()))?;
+            self.cards.insert(spend.id.clone(), spend::card_digest(spend, &details));
+        } else if step.previous_state() == State::Pending && spend.state() != State::Pending {
+            self.cards.remove(&spend.id);
         }
         if spend.state() == State::Authorized {
             self.check_caps(spend, entry)?;
@@ -124,6 +136,23 @@ impl Audit {
                     word(approval.role().as_str_name())
                 )));
             }
+        }
+        let voter = entry.actor.as_ref().map(|actor| &actor.member_id);
+        if let Some(vote) = spend
+            .approvals
+            .iter()
+            .find(|approval| Some(&approval.member_id) == voter && approval.signature.is_some())
+            && let Some(digest) = self.cards.get(&spend.id)
+        {
+            let checked = passkey::check(
+                &self.config,
+                &vote.member_id,
+                vote.signature.as_ref(),
+                &passkey::approval(digest),
+            );
+            checked.map_err(|_| {
+                breach(format!("no passkey of {} signed the card of {}", vote.member_id, spend.id))
+            })?;
         }
         let skipped_its_card = step.number > 1 && spend.reviews.is_empty();
         if spend.state() == State::Authorized

@@ -13,6 +13,8 @@ use crate::{Config, config::MemberRecord};
 /// A caller whose credential is live and whom the method admits.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caller {
+    /// Someone who is signing in.
+    Anonymous,
     Operator,
     /// `minted`: by a token from the operator.
     Agent {
@@ -30,6 +32,8 @@ pub enum Caller {
         role: Role,
         minted: bool,
         issuer: String,
+        /// Empty for a minted or outside token.
+        session: String,
     },
 }
 
@@ -38,6 +42,7 @@ impl Caller {
         let caller = Self::identify(config, credential, now)?;
         let access = &method.access;
         let admitted = match &caller {
+            Self::Anonymous => access.anyone,
             Self::Operator => access.operator,
             Self::Agent { .. } => access.agent,
             Self::Executor { .. } => access.executor,
@@ -56,11 +61,12 @@ impl Caller {
     pub fn actor(&self) -> Actor {
         let mut actor = Actor::default();
         match self.clone() {
+            Self::Anonymous => {}
             Self::Operator => actor.operator = true,
             Self::Agent { name, minted } => (actor.agent, actor.operator) = (name, minted),
             Self::Executor { name, minted } => (actor.executor, actor.operator) = (name, minted),
             Self::Invitee(id) => actor.member_id = id,
-            Self::Member { id, role, minted, issuer } => {
+            Self::Member { id, role, minted, issuer, .. } => {
                 actor.issuer = issuer;
                 (actor.member_id, actor.role, actor.operator) = (id, role.into(), minted);
             }
@@ -88,11 +94,12 @@ impl Caller {
         let dead = |message: &str| Refusal::new(Reason::BadCredential, message);
         let replaced = || dead("This key was replaced or revoked. Use the current one.");
         let holder = |digest: &[u8]| config.keys.get(digest).cloned();
-        let member = |record: &MemberRecord, minted, issuer: &str| {
+        let member = |record: &MemberRecord, minted, issuer: &str, session: &str| {
             let (id, role) = (record.member.id.clone(), record.member.role());
-            Self::Member { id, role, minted, issuer: issuer.into() }
+            Self::Member { id, role, minted, issuer: issuer.into(), session: session.into() }
         };
         match credential {
+            Kind::Anonymous(_) => Ok(Self::Anonymous),
             Kind::Operator(_) => Ok(Self::Operator),
             Kind::AgentKey(digest) => {
                 Self::agent(config, holder(digest).ok_or_else(replaced)?, false)
@@ -122,14 +129,19 @@ impl Caller {
                 .ok_or_else(|| {
                     dead("This invite was used, replaced or has expired. Ask an owner.")
                 }),
+            Kind::Member(token)
+                if !token.minted && config.session(&token.session, now).is_none() =>
+            {
+                Err(dead("This session has ended. Sign in again."))
+            }
             Kind::Member(token) => config
                 .member(&token.subject)
                 .filter(|record| record.admission == token.admission)
-                .map(|record| member(record, token.minted, ""))
+                .map(|record| member(record, token.minted, "", &token.session))
                 .ok_or_else(|| dead("This token's member was removed. Ask an owner.")),
             Kind::Outside(token) => config
                 .member_by_email("email", &token.email)
-                .map(|record| member(record, false, &token.issuer))
+                .map(|record| member(record, false, &token.issuer, ""))
                 .map_err(|_| {
                     dead("This token's address is no member's in this workspace. Ask an owner.")
                 }),
@@ -152,6 +164,7 @@ impl Caller {
 
     fn credential(&self) -> String {
         match self {
+            Self::Anonymous => "no credential".into(),
             Self::Operator => "the operator key".into(),
             Self::Agent { .. } => "an agent's key".into(),
             Self::Executor { .. } => "an executor's key".into(),

@@ -13,6 +13,7 @@ pub mod event;
 mod history;
 pub mod money;
 pub mod page;
+mod passkey;
 mod payee_name;
 pub mod policy;
 mod proposal;

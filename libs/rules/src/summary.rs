@@ -110,7 +110,12 @@ pub(crate) fn allowed_by(config: &Config, spend: &Spend) -> String {
 
 pub(crate) fn approvers(config: &Config, spend: &Spend) -> String {
     let approvers = spend.approvals.iter().map(|approval| {
-        format!("{} ({})", config.email(&approval.member_id), word(approval.role().as_str_name()))
+        let signed = if approval.signature.is_some() { ", with a passkey" } else { "" };
+        format!(
+            "{} ({}{signed})",
+            config.email(&approval.member_id),
+            word(approval.role().as_str_name())
+        )
     });
     approvers.collect::<Vec<_>>().join(" and ")
 }
@@ -187,6 +192,15 @@ fn change(config: &Config, change: &Change) -> String {
         Some(Subject::Resolver(resolver)) => {
             (format!("the resolver of {}", resolver.tool), format!(" at {}", quoted(&resolver.url)))
         }
+        Some(Subject::SignIn(session)) if session.ended => {
+            return format!("ended a session of {}", config.email(&session.member_id));
+        }
+        Some(Subject::SignIn(session)) => {
+            return format!("signed in by {}", word(session.method().as_str_name()));
+        }
+        Some(Subject::Passkey(passkey)) => {
+            (format!("a passkey of {}", config.email(&passkey.member_id)), String::new())
+        }
         Some(Subject::Listing(listing)) => {
             (format!("the listing of {}", listing.id), String::new())
         }
@@ -218,7 +232,7 @@ fn change(config: &Config, change: &Change) -> String {
                 if change.action() == Action::Blocked { "froze" } else { "unfroze" }
             )
         }
-        Action::Joined => format!("{subject} signed in"),
+        Action::Joined => format!("{subject} signed in{terms}"),
         Action::KeyRotated => format!("replaced the key of {subject}"),
         Action::DestinationConfirmed => format!("confirmed a new destination of {subject}"),
         action => format!("{} {subject}", word(action.as_str_name())),

@@ -1,6 +1,6 @@
 //! The report of every cap, once for each subject that it binds.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use outlay_api::{
     Refusal, Result,
@@ -9,7 +9,13 @@ use outlay_api::{
     v1::{Agent, ListUsageRequest, Scope, Usage},
 };
 
-use crate::{Config, Tally, page, policy::EVERYONE};
+use crate::{
+    Config, Tally, page,
+    policy::{EVERYONE, Meter},
+};
+
+/// How many counters are read to find the fullest: some megabytes.
+const COMPARED_MAX: usize = 500_000;
 
 /// The counters on one page of the report, and the next page's token.
 pub fn counters(
@@ -19,9 +25,12 @@ pub fn counters(
 ) -> Result<(Vec<Counter>, String)> {
     let only = (!request.agent.is_empty()).then(|| config.agent(&request.agent)).transpose()?;
     let skipped: usize = page::position(&request.page_token)?.unwrap_or_default();
-    let size = page::size(request.page_size)?;
+    let size = if request.fullest_first { COMPARED_MAX } else { page::size(request.page_size)? };
 
-    let binding = config.policy.binding(now).filter(|meter| !meter.limits.is_empty());
+    let binding = config
+        .policy
+        .binding(now)
+        .filter(|meter| !meter.limits.is_empty() && (meter.is_running() || !request.fullest_first));
     let mut counters = binding
         .flat_map(|meter| {
             let mut subjects = subjects(config, meter.scope, only.map(|record| &record.agent));
@@ -33,26 +42,43 @@ pub fn counters(
         })
         .skip(skipped);
     let page = counters.by_ref().take(size).collect();
-    Ok((page, counters.next().map(|_| page::token(skipped + size)).unwrap_or_default()))
+    Ok((
+        page,
+        counters
+            .next()
+            .filter(|_| !request.fullest_first)
+            .map(|_| page::token(skipped + size))
+            .unwrap_or_default(),
+    ))
 }
 
 /// The report's rows, from the ledger's figures for [`counters`] under the same configuration.
-pub fn report(config: &Config, totals: &ReadTotalsResponse) -> Result<Vec<Usage>> {
-    let row = |counter: &Counter| {
+pub fn report(
+    config: &Config,
+    request: &ListUsageRequest,
+    totals: &ReadTotalsResponse,
+) -> Result<Vec<Usage>> {
+    let mut rows = Vec::new();
+    for counter in &totals.counters {
         let meter = config.policy.meters.iter().find(|meter| meter.id == counter.meter);
         let cap =
             meter.and_then(|meter| Some((meter, meter.limit(&counter.subject, totals.time)?)));
         let (meter, limit) = cap.ok_or_else(|| Refusal::internal("a counter has no cap"))?;
-        let mut usage = meter.usage(
-            &counter.subject,
-            limit,
-            (Tally::of_counter(counter)?, counter.free_time),
-            totals.time,
-        )?;
+        rows.push((meter, counter, limit, Tally::of_counter(counter)?));
+    }
+    if request.fullest_first {
+        rows.sort_by_cached_key(|&(_, _, limit, tally)| {
+            Reverse((1_000_000 * tally.total()).checked_div(limit.into()))
+        });
+        rows.truncate(page::size(request.page_size)?);
+    }
+    let usage = |(meter, counter, limit, tally): (&Meter, &Counter, _, _)| {
+        let mut usage =
+            meter.usage(&counter.subject, limit, (tally, counter.free_time), totals.time)?;
         name_member(config, &mut usage);
         Ok(usage)
     };
-    totals.counters.iter().map(row).collect()
+    rows.into_iter().map(usage).collect()
 }
 
 /// Entries know a member by id; people know them by email.

@@ -8,6 +8,8 @@ use std::{
 
 use outlay_api::time::Micros;
 
+const RELEASED: Micros = Micros::MIN;
+
 /// The only source of the time of day. Tests use a manual one, and move it instead of sleeping.
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
@@ -26,9 +28,19 @@ impl Clock {
         }
     }
 
+    /// Lets a manual clock and its clones follow the system's from here on.
+    pub fn release(&self) {
+        self.set(RELEASED);
+    }
+
     pub fn now(&self) -> Micros {
-        if let Some(manual) = &self.manual {
-            return manual.load(Ordering::SeqCst);
+        if let Some(time) = self
+            .manual
+            .as_ref()
+            .map(|manual| manual.load(Ordering::SeqCst))
+            .filter(|&time| time != RELEASED)
+        {
+            return time;
         }
         #[expect(clippy::disallowed_methods, reason = "this is the clock")]
         let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();

@@ -24,8 +24,9 @@ pub async fn approve(
     call: Context,
     request: ApproveSpendRequest,
 ) -> Result<Spend> {
-    let ApproveSpendRequest { id, preview, note, card_digest } = request;
-    click(&parts, call, VoteRequest { id, approve: true, preview, note, card_digest }).await
+    let ApproveSpendRequest { id, preview, note, card_digest, signature } = request;
+    click(&parts, call, VoteRequest { id, approve: true, preview, note, card_digest, signature })
+        .await
 }
 
 pub async fn decline(

@@ -6,18 +6,29 @@ use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
 use http::HeaderMap;
 use outlay_api::{
-    Method, Reason, Refusal, Result, WorkspaceId,
+    Method, Reason, Refusal, Result, Rpc, WorkspaceId,
     internal::{StreamPage, credential::Kind},
+    v1::{
+        ApproveSpendRequest, CreateSignInCodeRequest, DeclineSpendRequest, LoginRequest,
+        MintTokenRequest,
+    },
 };
 use outlay_runtime::{Context, serve, telemetry};
 use prost::Message;
 use tracing::Instrument;
 
-use crate::{Gateway, Issuer};
+use crate::{Gateway, Issuer, cookie};
 
 /// Names the workspace for an outside issuer's token that does not name one itself.
 const WORKSPACE_HEADER: &str = "outlay-workspace";
-const APPROVAL_SERVICES: [&str; 2] = ["outlay.v1.ApprovalService", "outlay.v1.SessionService"];
+/// Beside the methods that anyone may call.
+const APPROVAL_METHODS: [&str; 5] = [
+    ApproveSpendRequest::METHOD.path,
+    DeclineSpendRequest::METHOD.path,
+    LoginRequest::METHOD.path,
+    MintTokenRequest::METHOD.path,
+    CreateSignInCodeRequest::METHOD.path,
+];
 
 /// A call of a public method, apart from its body.
 pub struct Call {
@@ -30,7 +41,7 @@ impl Call {
     pub async fn forward(&self, request: Bytes) -> Result<Bytes> {
         let (parts, method) = (&self.gateway.parts, self.method);
         let (workspace, kind) = self.verify().await?;
-        let link = if APPROVAL_SERVICES.contains(&method.names().0) {
+        let link = if method.access.anyone || APPROVAL_METHODS.contains(&method.path) {
             &parts.approval
         } else {
             &parts.policy
@@ -74,12 +85,17 @@ impl Call {
 
     async fn verify(&self) -> Result<(WorkspaceId, Kind)> {
         let (parts, now) = (&self.gateway.parts, self.gateway.parts.clock.now());
-        let credential = serve::bearer(&self.headers).ok_or_else(|| {
-            Refusal::new(
-                Reason::BadCredential,
-                "There is no credential. Send it as `authorization: Bearer KEY`.",
-            )
-        })?;
+        if self.method.access.anyone {
+            return Ok((WorkspaceId::NONE, Kind::Anonymous(true)));
+        }
+        let credential = serve::bearer(&self.headers)
+            .or_else(|| cookie::credential(&self.headers))
+            .ok_or_else(|| {
+                Refusal::new(
+                    Reason::BadCredential,
+                    "There is no credential. Send it as `authorization: Bearer KEY`.",
+                )
+            })?;
         let Some(issuer) = parts.issuer.as_ref().filter(|_| Issuer::may_have_issued(credential))
         else {
             return parts.keys.verify(credential, now);

@@ -5,29 +5,20 @@ use std::convert::Infallible;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use http::{Request, Response, StatusCode, header::CONTENT_TYPE};
+use http::{
+    Request, Response, StatusCode,
+    header::{CONTENT_TYPE, SET_COOKIE},
+};
 use http_body::Frame;
 use http_body_util::StreamBody;
 use outlay_api::{Reason, Refusal, Result, json};
 use outlay_runtime::web::{JSON, read_body, refuse, respond};
 use tonic::body::Body;
 
-use crate::Call;
-
-/// The same for every id, real or not: a link is no credential, and fetching it changes nothing.
-const CARD_PAGE: &str = "A payment may be waiting for your approval in Outlay.\n\n\
-    To see it, run `outlay approval list`. Then run `outlay approval approve ID` or \
-    `outlay approval decline ID`.\n";
+use crate::{Call, cookie};
 
 pub async fn handle(call: Option<Call>, request: Request<Body>) -> Response<Body> {
     let Some(call) = call else {
-        if request.uri().path().split('/').nth(1) == Some("confirm") {
-            return respond(
-                StatusCode::OK,
-                "text/plain; charset=utf-8",
-                Body::new(CARD_PAGE.to_owned()),
-            );
-        }
         let message = "Outlay has no such method. A path is like /outlay.v1.SpendService/GetSpend.";
         return refuse(None, &Refusal::new(Reason::NotFound, message));
     };
@@ -47,13 +38,14 @@ pub async fn handle(call: Option<Call>, request: Request<Body>) -> Response<Body
 
 async fn answer(call: Call, body: Body) -> Result<Response<Body>> {
     let method = call.method;
-    let request = json::read_request(&method, &read_body(body).await?)?.into();
+    let request = Bytes::from(json::read_request(&method, &read_body(body).await?)?);
     if !method.is_stream {
-        return Ok(respond(
-            StatusCode::OK,
-            JSON,
-            Body::new(json::write_response(&method, &call.forward(request).await?)?),
-        ));
+        let (response, cookie) =
+            cookie::after(&call, &request, call.forward(request.clone()).await?)?;
+        let mut response =
+            respond(StatusCode::OK, JSON, Body::new(json::write_response(&method, &response)?));
+        response.headers_mut().extend(cookie.map(|cookie| (SET_COOKIE, cookie)));
+        return Ok(response);
     }
     let lines = call.stream(request).await?.map(move |message| {
         let line = message.and_then(|message| json::write_response(&method, &message));

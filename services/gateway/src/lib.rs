@@ -3,17 +3,18 @@
 //! It checks only that a credential is genuine. Whether it may make the call is decided behind the
 //! gateway, with the configuration in force.
 
+mod cookie;
 mod forward;
 mod grpc;
-mod issuer;
 mod json;
 
 use std::{collections::HashMap, sync::Arc};
 
 use forward::Call;
+use futures_util::future::BoxFuture;
 use http::{Request, Response, header::CONTENT_TYPE};
-pub use issuer::Issuer;
 use outlay_api::{Method, PUBLIC_DESCRIPTORS, PUBLIC_METHODS};
+pub use outlay_issuer::Issuer;
 use outlay_keys::Keys;
 use outlay_runtime::{
     Clock, Link,
@@ -32,7 +33,11 @@ pub struct Parts {
     pub keys: Arc<Keys>,
     pub issuer: Option<Issuer>,
     pub clock: Clock,
+    pub pages: Pages,
 }
+
+/// Serves the paths that are not the API's: the console, and MCP.
+pub type Pages = Box<dyn Fn(Request<Body>) -> BoxFuture<'static, Response<Body>> + Send + Sync>;
 
 struct Gateway {
     parts: Parts,
@@ -64,9 +69,14 @@ pub async fn serve(
 }
 
 async fn handle(gateway: Arc<Gateway>, mut request: Request<Body>) -> Response<Body> {
+    let is_grpc = matches!(
+        request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes()),
+        Some(b"application/grpc" | b"application/grpc+proto")
+    );
+    if !is_grpc && !request.uri().path().starts_with("/outlay.") {
+        return (gateway.parts.pages)(request).await;
+    }
     let headers = std::mem::take(request.headers_mut());
-    let content_type = headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
-    let is_grpc = matches!(content_type, b"application/grpc" | b"application/grpc+proto");
     let method = gateway.methods.get(request.uri().path()).copied();
     let call = method.map(|method| Call { gateway, method, headers });
     if is_grpc {

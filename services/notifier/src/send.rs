@@ -105,10 +105,14 @@ async fn post(
     message: Result<Message>,
 ) -> anyhow::Result<StatusCode> {
     let Message { headers, body } = message?;
-    let url = parts.keys.open_text(workspace, &webhook.id, &webhook.sealed_url);
+    let url = parts.keys.decrypt(workspace, &webhook.id, &webhook.sealed_url);
     let url =
         url.ok_or_else(|| anyhow::anyhow!("its URL was sealed under another root key; update it"))?;
-    let request = parts.egress.request(Method::POST, &url)?.timeout(ATTEMPT_DEADLINE).body(body);
+    let request = parts
+        .egress
+        .request(Method::POST, str::from_utf8(&url)?)?
+        .timeout(ATTEMPT_DEADLINE)
+        .body(body);
     let request =
         headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
     Ok(request.send().await.map_err(SendError::without_url)?.status())

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use outlay_api::{
-    Refusal, Result, WorkspaceId, internal::AcceptInviteRequest, time::Micros, v1::*,
-};
+use outlay_api::{Refusal, Result, WorkspaceId, time::Micros, v1::*};
 use outlay_keys::Holder;
 use outlay_rules::{
     Caller, Config, Proposal,
@@ -57,7 +55,6 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
         ))))
         .on(add_member)
         .on(edit!(SetMemberLimitsRequest, members::set_limits))
-        .on(edit!(AcceptInviteRequest, |config, caller, _| members::join(config, caller)))
         .on(edit!(SetMemberRoleRequest, members::set_role))
         .on(edit!(RemoveMemberRequest, members::remove))
         .on(edit_with_key!(CreateAgentRequest, Holder::Agent, agents::create, agent_key))

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use outlay_api::{
-    Result, WorkspaceId,
+    Refusal, Result, WorkspaceId,
     internal::{
         FindPeriodRequest, ReadEntriesRequest, Row, ScanEntriesRequest, ScanSpendsRequest,
         SumEntriesRequest,
@@ -126,6 +126,9 @@ pub async fn payments(
 ) -> Result<ListPaymentsResponse> {
     let filter =
         author.read(call, |config, _| query::resolve(config, request.filter.as_ref())).await?;
+    if !matches!(filter.only(), Kind::Unspecified | Kind::Payments) {
+        return Err(Refusal::invalid("only", "a report has only payments; leave it out"));
+    }
     let (filter, after) = (
         Some(EntryFilter { only: Kind::Payments.into(), ..filter }),
         page::position(&request.page_token)?.unwrap_or_default(),
@@ -138,7 +141,7 @@ pub async fn payments(
                 stored.into_answer(config, &author.parts.links, call.workspace)
             })
         };
-        scanned.spends.iter().map(payment).filter_map(Result::transpose).collect()
+        scanned.spends.iter().map(payment).collect()
     };
     Ok(ListPaymentsResponse {
         payments: author.read(call, rows).await?,

@@ -103,12 +103,12 @@ async fn begin(
             format!("A checkpoint covers {larger} entries, and the ledger has only {size}."),
         ));
     }
-    Ok(ExportPosition {
-        first: period.first,
-        last: period.last.min(size).max(period.first - 1),
-        reached: period.first - 1,
-        checkpoint,
-    })
+    let (mut first, mut last) = (period.first, period.last.min(size).max(period.first - 1));
+    // A period with no entry is proved by one beside it.
+    if last < first && format == Format::Jsonl {
+        (first, last) = (last.clamp(1, size), last.clamp(1, size));
+    }
+    Ok(ExportPosition { first, last, reached: first - 1, checkpoint })
 }
 
 async fn lines(

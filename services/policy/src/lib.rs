@@ -12,8 +12,10 @@ mod policies;
 mod proofs;
 mod propose;
 mod reads;
+mod rehearse;
 mod request;
 mod resolve;
+mod sessions;
 mod steps;
 mod sweep;
 mod unasked;
@@ -49,6 +51,7 @@ struct Author {
     parts: Parts,
     workspaces: Cache<WorkspaceId, Arc<Workspace>>,
     watchers: watch::Watchers,
+    backtests: rehearse::Backtests,
 }
 
 /// Also starts to sweep expiries, until `stop`.
@@ -57,6 +60,7 @@ pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
         parts,
         workspaces: Cache::new(WORKSPACES_MAX),
         watchers: Default::default(),
+        backtests: rehearse::backtests(),
     });
     tokio::spawn(stop.run_until_cancelled_owned(sweep::expiries(Arc::clone(&author))));
     let router = Router::new("policy", author)
@@ -77,6 +81,8 @@ pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
         entries::routes,
         proofs::routes,
         operator::routes,
+        rehearse::routes,
+        sessions::routes,
         webhooks::routes,
     ];
     Arc::new(routes.into_iter().fold(router, |router, add| add(router)))

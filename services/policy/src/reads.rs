@@ -95,7 +95,9 @@ async fn list_usage(
             .await?;
         // The figures mean nothing under another policy than the one that named the counters.
         let report = |config: &Config, _| {
-            (versions(config) == counted_under).then(|| usage::report(config, &totals)).transpose()
+            (versions(config) == counted_under)
+                .then(|| usage::report(config, &request, &totals))
+                .transpose()
         };
         if let Some(usage) = author.read(&call, report).await? {
             return Ok(ListUsageResponse { usage, next_page_token });

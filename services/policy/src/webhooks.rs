@@ -173,6 +173,15 @@ async fn known(author: &Author, call: &Context, id: &str) -> Result<String> {
 }
 
 async fn queue(author: &Author, call: &Context, delivery: Delivery) -> Result<Delivery> {
+    if author
+        .read(call, |config, _| Ok(webhooks::get(config, &delivery.webhook_id)?.stopped))
+        .await?
+    {
+        return Err(Refusal::new(
+            Reason::WrongState,
+            "The webhook was stopped when it answered 410. Update it to start it again.",
+        ));
+    }
     let save =
         SaveDeliveriesRequest { deliveries: vec![delivery.clone()], replace: true, reached: 0 };
     author.parts.ledger.call(call.workspace, &save).await.map(|_| delivery)
@@ -186,7 +195,7 @@ fn address(author: &Author, workspace: WorkspaceId, id: &str, url: &str) -> Resu
         .map_err(|problem| Refusal::invalid("url", problem))?;
     Ok(Address {
         origin: url.origin().ascii_serialization(),
-        sealed_url: author.parts.keys.seal_text(workspace, id, url.as_str())?,
+        sealed_url: author.parts.keys.encrypt(workspace, id, url.as_str().as_bytes())?,
     })
 }
 

@@ -55,6 +55,9 @@ impl Erase {
         if !session.output.json {
             session.output.line(&format!("{heading}: {}.", erased.len()))?;
         }
+        if !request.email.is_empty() {
+            session.output.note("What agents wrote is not searched for the address. Erase such spends with --spend.");
+        }
         Ok(())
     }
 }

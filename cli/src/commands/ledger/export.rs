@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use outlay_api::v1::{ExportLedgerRequest, export_ledger_request::Format};
 
 use super::Filter;
-use crate::{commands::files::read_text, session::Session};
+use crate::session::Session;
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -27,8 +27,11 @@ pub struct Export {
 impl Export {
     pub async fn run(self, session: &Session) -> Result<()> {
         let format = Format::from_str_name(&self.format.to_uppercase()).unwrap_or_default().into();
-        let checkpoints =
-            self.checkpoints.iter().map(|file| read_text(file)).collect::<Result<_>>()?;
+        let checkpoints = self
+            .checkpoints
+            .iter()
+            .map(|file| super::verify::read_checkpoint(file))
+            .collect::<Result<_>>()?;
         print(
             session,
             ExportLedgerRequest {

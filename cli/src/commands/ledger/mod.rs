@@ -11,6 +11,8 @@ use anyhow::{Result, ensure};
 use filter::Filter;
 use outlay_api::v1::{entry::Fact, export_ledger_request::Format, list_totals_request::Group, *};
 
+use outlay_api::word;
+
 use super::arguments::one_of;
 use crate::{output::instant, session::Session};
 
@@ -57,10 +59,11 @@ pub enum Command {
     /// Print a receipt that proves one spend, and who allowed it, by itself
     Receipt { id: String },
     /// Prove that an entry is in the tree, or that an earlier tree is the start of it
+    #[command(group = clap::ArgGroup::new("what").required(true))]
     Prove {
-        #[arg(long, value_name = "SEQUENCE", required_unless_present = "from_size")]
+        #[arg(long, value_name = "SEQUENCE", group = "what")]
         entry: Option<i64>,
-        #[arg(long, value_name = "SIZE", conflicts_with = "entry")]
+        #[arg(long, value_name = "SIZE", group = "what")]
         from_size: Option<i64>,
         /// The tree's size [default: all that is committed]
         #[arg(long)]
@@ -104,6 +107,16 @@ impl Command {
                     time_zone: time_zone.unwrap_or_default(),
                     ..Default::default()
                 };
+                let has_period = request
+                    .filter
+                    .as_ref()
+                    .is_some_and(|filter| filter.since_time.or(filter.until_time).is_some());
+                if has_period
+                    && request.time_zone.is_empty()
+                    && matches!(request.group_by(), Group::Day | Group::Month)
+                {
+                    session.output.note("Rows are in the policy's time zone. A date given to --since or --until is in UTC.");
+                }
                 let skipped = usize::from(by.is_none());
                 let header = [
                     request.group_by().as_str_name(),
@@ -150,11 +163,16 @@ impl Command {
             Self::Report { filter, .. } => {
                 let row = |payment: Payment| {
                     let spend = payment.spend.unwrap_or_default();
+                    let since = match &spend.refunded_amount {
+                        Some(refunded) => format!("{refunded} refunded"),
+                        None => word(spend.state().as_str_name()),
+                    };
                     vec![
                         instant(payment.pay_time),
                         spend.id,
                         spend.agent,
                         payment.paid_amount.unwrap_or_default().to_string(),
+                        since,
                         spend.payee,
                         payment.allowed_by,
                     ]
@@ -163,7 +181,7 @@ impl Command {
                 session
                     .table(
                         request,
-                        &["TIME", "SPEND", "AGENT", "PAID", "PAYEE", "ALLOWED BY"],
+                        &["TIME", "SPEND", "AGENT", "PAID", "NOW", "PAYEE", "ALLOWED BY"],
                         "No such payments.",
                         row,
                     )
@@ -246,6 +264,11 @@ fn tell(session: &Session, record: &Record) -> Result<()> {
     show(session, record)?;
     let Details { arguments, preview, memo, note, symptom, cause, fix, .. } =
         record.details.clone().unwrap_or_default();
+    if record.entry.as_ref().is_some_and(|entry| !entry.details_digest.is_empty())
+        && record.details.is_none()
+    {
+        session.output.line("         (its details were erased)")?;
+    }
     for (label, text) in [
         ("arguments", arguments),
         ("preview", preview),

@@ -61,7 +61,7 @@ impl Verify {
             .chain(self.trusted.iter().map(|file| ("trusted ", file)))
         {
             let name = format!("the {kind}checkpoint {}", file.display());
-            kept.push((name.clone(), keys.open(&read_text(file)?).context(name)?));
+            kept.push((name.clone(), keys.open(&read_checkpoint(file)?).context(name)?));
         }
         let file = self.open(session).await?;
         let bar = export::progress("Verifying")?;
@@ -104,6 +104,16 @@ impl Verify {
     }
 }
 
+/// A checkpoint by itself, or inside the webhook or the JSON that it came in.
+pub fn read_checkpoint(file: &Path) -> Result<String> {
+    let text = read_text(file)?;
+    let json: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    Ok(json["note"]
+        .as_str()
+        .or(json["data"]["checkpoint"].as_str())
+        .map_or(text.clone(), String::from))
+}
+
 fn report(session: &Session, verified: &Verified, kept: &[(String, Checkpoint)]) -> Result<()> {
     let Verified {
         checkpoint: Checkpoint { origin, size, root },
@@ -117,7 +127,7 @@ fn report(session: &Session, verified: &Verified, kept: &[(String, Checkpoint)])
     let [after, before] =
         [after_time, before_time].map(|time| time.map(|time| time::timestamp(time).to_string()));
     let mut lines = vec![format!(
-        "Verified entries {first} to {last} of the {size} in {origin}. None was changed, dropped or moved."
+        "Verified entries {first} to {last} of the {size} in {origin}. They are as that checkpoint has them: none was changed, dropped or moved."
     )];
     let bounds: Vec<_> = [("after", &after), ("before", &before)]
         .into_iter()
@@ -130,7 +140,9 @@ fn report(session: &Session, verified: &Verified, kept: &[(String, Checkpoint)])
     lines.extend(
         kept.iter().map(|(name, kept)| format!("It agrees with {name} (entries: {}).", kept.size)),
     );
-    lines.push(match is_audited {
+    lines.extend(kept.is_empty().then(|| "Whoever holds the signing key could have signed another history. To rule that out, give --trusted a checkpoint that you kept.".into()));
+    lines.push(
+        match is_audited {
         true => "Audited: no hold passed its cap, no step repeats, and each approver had the role then.",
         false => "Not audited: caps and roles can be checked only from entry 1.",
     }.into());
@@ -176,7 +188,9 @@ fn receipt(session: &Session, file: &Path, keys: &VerifierKeys) -> Result<()> {
     }
     let sequences: Vec<_> =
         entries.iter().map(|checked| checked.entry.sequence.to_string()).collect();
-    let heading = format!("Verified. These entries are among the {size} in {origin}:");
+    let heading = format!(
+        "Verified. These entries are among the {size} in {origin}. A receipt cannot show that the spend took no other step."
+    );
     session.output.either(
         &json!({ "origin": origin, "size": size.to_string(), "sequences": sequences }),
         &[heading],

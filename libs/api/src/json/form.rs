@@ -8,7 +8,7 @@ use prost::{
     Message,
     encoding::{WireType, decode_key, decode_varint},
 };
-use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor};
+use prost_reflect::{DeserializeOptions, DynamicMessage, FieldDescriptor, Kind, MessageDescriptor};
 use prost_types::Timestamp;
 
 use super::POOL;
@@ -97,11 +97,22 @@ impl Form {
     }
 
     /// An unknown field is an error.
-    pub fn read<T: Message + Default>(
+    pub fn read<T: Message + Default>(self, json: serde_json::Value) -> Result<T, String> {
+        self.read_with(json, &DeserializeOptions::new())
+    }
+
+    /// Leaves out the fields of a later release.
+    pub fn read_known<T: Message + Default>(self, json: serde_json::Value) -> Result<T, String> {
+        self.read_with(json, &DeserializeOptions::new().deny_unknown_fields(false))
+    }
+
+    fn read_with<T: Message + Default>(
         self,
         json: serde_json::Value,
-    ) -> std::result::Result<T, String> {
-        let message = DynamicMessage::deserialize(SHAPES[self.0].0.clone(), json);
+        options: &DeserializeOptions,
+    ) -> Result<T, String> {
+        let message =
+            DynamicMessage::deserialize_with_options(SHAPES[self.0].0.clone(), json, options);
         message
             .map_err(|error| error.to_string())?
             .transcode_to()

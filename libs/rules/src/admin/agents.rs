@@ -81,9 +81,10 @@ pub fn rotate_key(
 }
 
 pub fn list(config: &Config, request: &ListAgentsRequest) -> Result<ListAgentsResponse> {
+    let query = request.query.trim().to_lowercase();
     let (agents, next_page_token) =
         page::of_map(&config.agent_names, (request.page_size, &request.page_token), |name| {
-            Some(shown(config, &config.agents.get(name)?.agent))
+            Some(shown(config, &config.agents.get(name).filter(|_| name.contains(&query))?.agent))
         })?;
     Ok(ListAgentsResponse { agents, next_page_token })
 }

@@ -15,8 +15,12 @@ use crate::{
 pub fn find(config: &Config, request: &FindIdentityRequest) -> Result<Identity> {
     config.check_exists()?;
     let whom = request.whom.clone().unwrap_or_default();
-    let minted =
-        |subject: &str, admission| Token { subject: subject.into(), admission, minted: true };
+    let minted = |subject: &str, admission| Token {
+        subject: subject.into(),
+        admission,
+        minted: true,
+        session: String::new(),
+    };
     let of_agent = |name: &str| {
         let record = config.agent(name)?;
         let session = Session { agent: record.agent.name.clone(), ..Session::default() };
@@ -31,8 +35,8 @@ pub fn find(config: &Config, request: &FindIdentityRequest) -> Result<Identity> 
     ]
     .map(String::as_str)
     {
-        [email, "", "", "", ""] => Ok(of_member(config.member_by_email("email", email)?, true)),
-        ["", id, "", "", ""] => Ok(of_member(external_member(config, id)?, true)),
+        [email, "", "", "", ""] => Ok(of_member(config.member_by_email("email", email)?, None)),
+        ["", id, "", "", ""] => Ok(of_member(external_member(config, id)?, None)),
         ["", "", name, "", ""] => of_agent(name),
         ["", "", "", id, ""] => of_agent(
             config
@@ -59,8 +63,14 @@ pub(super) fn external_member<'a>(
     record.ok_or_else(|| not_found("member with the external id", external_id))
 }
 
-pub(super) fn of_member(record: &MemberRecord, minted: bool) -> Identity {
-    let token = Token { subject: record.member.id.clone(), admission: record.admission, minted };
+/// With no session, the token is a minted one.
+pub(super) fn of_member(record: &MemberRecord, session: Option<&str>) -> Identity {
+    let token = Token {
+        subject: record.member.id.clone(),
+        admission: record.admission,
+        minted: session.is_none(),
+        session: session.unwrap_or_default().into(),
+    };
     identity(
         Kind::Member(token),
         Session { email: record.member.email.clone(), ..Session::default() },

@@ -2,7 +2,6 @@
 
 use outlay_api::{
     Reason, Refusal, Result,
-    internal::Identity,
     v1::{
         AddMemberRequest, ListMembersRequest, ListMembersResponse, Member, Money,
         RemoveMemberRequest, Role, SetMemberLimitsRequest, SetMemberRoleRequest,
@@ -10,7 +9,7 @@ use outlay_api::{
     },
 };
 
-use super::{Edit, already_exists, identities};
+use super::{Edit, already_exists};
 use crate::{Caller, Config, Draft, money, page, text};
 
 /// What only the service can make for a new member: a random id, and the digest of an invite.
@@ -39,13 +38,6 @@ pub fn add(
     let kept = config.member(&id).map(|record| record.member.clone()).unwrap_or_default();
     let member = Member { id, email, role: role.into(), ..kept };
     Ok(Edit::new(draft(caller, action, &member).with_key(&invitation.digest), member))
-}
-
-pub fn join(config: &Config, caller: &Caller) -> Result<Edit<Identity>> {
-    let record = config.member(&caller.actor().member_id);
-    let record = record.ok_or_else(|| Refusal::internal("an invite has no member"))?;
-    let member = Member { joined: true, ..record.member.clone() };
-    Ok(Edit::new(draft(caller, Action::Joined, &member), identities::of_member(record, false)))
 }
 
 pub fn set_limits(

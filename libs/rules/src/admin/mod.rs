@@ -10,10 +10,12 @@ pub mod incidents;
 pub mod members;
 pub mod mirror;
 mod misspellings;
+pub mod passkeys;
 pub mod payees;
 pub mod plans;
 pub mod policy;
 pub mod resolvers;
+pub mod sessions;
 pub mod webhooks;
 pub mod workspaces;
 

@@ -87,9 +87,13 @@ pub fn list(
     caller: &Caller,
     request: &ListPayeesRequest,
 ) -> Result<ListPayeesResponse> {
+    let query = payee_name::key(&request.query);
+    let is_asked = |payee: &Payee| {
+        query.is_empty() || names(payee).any(|name| payee_name::key(name).contains(&query))
+    };
     let (payees, next_page_token) =
         page::of_map(&config.payees.records, (request.page_size, &request.page_token), |record| {
-            let payee = Some(&record.payee).filter(|payee| !payee.removed)?;
+            let payee = Some(&record.payee).filter(|payee| !payee.removed && is_asked(payee))?;
             match caller {
                 Caller::Agent { name, .. } => (payee.agents.is_empty()
                     || payee.agents.contains(name))

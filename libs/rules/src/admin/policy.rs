@@ -1,18 +1,21 @@
 //! Applying, proposing and showing the policy.
 
+use std::time::Duration;
+
 use outlay_api::{
     Reason, Refusal, Result,
     internal::Row,
     time::{self, DAY, Micros, SECOND},
     v1::{
-        self, ApplyPolicyRequest, ConfirmPolicyRequest, FormerCalendar, GetPolicyRequest,
-        ListPolicyVersionsRequest, ListPolicyVersionsResponse, PolicyVersion, Role,
-        ShadowPolicyRequest,
+        self, ApplyPolicyRequest, CheckPolicyRequest, CheckPolicyResponse, ConfirmPolicyRequest,
+        FormerCalendar, GetPolicyRequest, ListPolicyVersionsRequest, ListPolicyVersionsResponse,
+        PolicyVersion, Role, ShadowPolicyRequest,
         change::{Action, Subject},
         entry::Fact,
         get_policy_request::Which,
     },
 };
+use similar::TextDiff;
 
 use super::{Edit, misspellings::misspellings};
 use crate::{
@@ -20,6 +23,7 @@ use crate::{
     config::PolicyRecord,
     entry, page,
     policy::{Policy, file, loosening},
+    yaml,
 };
 
 /// Each spend visits every meter, so their number bounds the cost of a decision. That of grants is
@@ -38,6 +42,33 @@ pub fn read(config: &Config, source: &str) -> Result<v1::Policy> {
         ));
     }
     Ok(terms)
+}
+
+pub fn check(
+    config: &Config,
+    request: &CheckPolicyRequest,
+    now: Micros,
+) -> Result<CheckPolicyResponse> {
+    let terms = read(config, &request.source)?;
+    let document: Option<serde_json::Value> = yaml::read(&request.source)?;
+    Ok(CheckPolicyResponse {
+        document: document.map_or("{}".into(), |document| document.to_string()),
+        diff: diff(
+            config.policy_record.as_ref().map_or("", |record| &record.source),
+            &request.source,
+            ["in force", "draft"],
+        ),
+        loosens: loosening::loosens(&bare(&config.policy.terms)?, &bare(&terms)?, now)?,
+        warnings: misspellings(config, &terms),
+        policy: Some(terms),
+    })
+}
+
+/// A unified diff of two files, under their names.
+pub fn diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
+    // Past the deadline the diff is still right, and only less tight.
+    let lines = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
+    lines.unified_diff().missing_newline_hint(false).header(old_name, new_name).to_string()
 }
 
 /// If it writes an entry, the answer's version is 0: it is that entry's sequence, not yet known.
@@ -105,6 +136,7 @@ pub fn confirm(
         role: record.member.role(),
         minted: false,
         issuer: String::new(),
+        session: String::new(),
     });
     let author = author.filter(|author| author.is_at_least(Role::Admin));
     check_role(

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use outlay_api::{
     Refusal, Result,
     internal::Subscription,
-    time::{DAY, Micros},
+    time::{self, DAY, Micros},
     v1::{
-        self, Details, Entry, Erasure, Member,
+        self, Details, Entry, Erasure, Member, Passkey, SignIn,
         change::{Action, Subject},
     },
 };
@@ -16,6 +16,8 @@ use super::{Config, GrantRecord, PolicyRecord};
 use crate::{entry, payee_name, policy::Policy};
 
 const INVITE_LIFETIME: Micros = 7 * DAY;
+/// Looking at every session for each new one would make a long history slow to load.
+const SESSIONS_PER_SWEEP: usize = 64;
 
 impl Config {
     /// Takes in the next change.
@@ -57,7 +59,17 @@ impl Config {
                 if !member.external_id.is_empty() {
                     self.external_members.insert(member.external_id.clone(), member.id.clone());
                 }
+                if action == Action::Removed {
+                    self.passkeys.retain(|_, passkey| passkey.member_id != member.id);
+                    self.sessions
+                        .values_mut()
+                        .for_each(|session| session.ended |= session.member_id == member.id);
+                }
                 record.member = Member { email: details.email, ..member };
+                change
+                    .first_sign_in
+                    .iter()
+                    .for_each(|session| self.keep_session(entry, session.clone()));
             }
             Subject::Agent(agent) => {
                 self.agent_names.insert(agent.name.clone(), agent.name.clone());
@@ -142,6 +154,16 @@ impl Config {
                 self.webhooks
                     .insert(webhook.id.clone(), Subscription { webhook: Some(webhook), since });
             }
+            Subject::SignIn(session) => self.keep_session(entry, session),
+            Subject::Passkey(passkey) if passkey.removed => drop(self.passkeys.remove(&passkey.id)),
+            Subject::Passkey(passkey) => {
+                self.members
+                    .get_mut(&passkey.member_id)
+                    .into_iter()
+                    .for_each(|record| record.passkey_changes.push(sequence));
+                self.passkeys
+                    .insert(passkey.id.clone(), Passkey { create_time: entry.time, ..passkey });
+            }
             Subject::Erasure(erasure) => self.forget(sequence, erasure),
             Subject::Listing(listing) => {
                 if !listing.external_id.is_empty() {
@@ -165,6 +187,15 @@ impl Config {
         self.policy =
             Arc::new(Policy::compile(self.policy.version, self.policy.terms.clone(), allowance)?);
         Ok(())
+    }
+
+    fn keep_session(&mut self, entry: &Entry, session: SignIn) {
+        if self.sessions.len().is_multiple_of(SESSIONS_PER_SWEEP) {
+            self.sessions.retain(|_, session| {
+                entry::time(entry) < session.expire_time.map_or(0, time::micros)
+            });
+        }
+        self.sessions.insert(session.id.clone(), SignIn { create_time: entry.time, ..session });
     }
 
     /// A replica that was running when the details went forgets what a new one would never read.

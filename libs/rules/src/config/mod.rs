@@ -11,8 +11,8 @@ use outlay_api::{
     internal::Subscription,
     time::{self, Micros},
     v1::{
-        Assignment, Credit, Executor, Grant, Member, Payee, Plan, Resolver, Role, Workspace,
-        WorkspaceListing,
+        Assignment, Credit, Executor, Grant, Member, Passkey, Payee, Plan, Resolver, Role, SignIn,
+        Workspace, WorkspaceListing,
     },
 };
 pub(crate) use records::{
@@ -61,6 +61,10 @@ pub struct Config {
     pub(crate) incidents: BTreeMap<String, IncidentRecord>,
     /// By id.
     pub(crate) webhooks: BTreeMap<String, Subscription>,
+    /// By id. One that has ended stays until it would have run out, so its proof cannot be used again.
+    pub(crate) sessions: BTreeMap<String, SignIn>,
+    /// By id.
+    pub(crate) passkeys: BTreeMap<String, Passkey>,
     /// The sequence of each erasure, and those that it erased.
     pub(crate) erasures: Vec<(i64, Vec<i64>)>,
     /// Members' ids, agents' names and workspaces' ids, by the operator's ids for them.
@@ -105,6 +109,13 @@ impl Config {
         } else {
             Err(not_found("member", named))
         }
+    }
+
+    /// The session, if it still works.
+    pub(crate) fn session(&self, id: &str, now: Micros) -> Option<&SignIn> {
+        self.sessions
+            .get(id)
+            .filter(|session| !session.ended && now < session.expire_time.map_or(0, time::micros))
     }
 
     pub(crate) fn policy_version(&self, version: i64) -> Option<&PolicyRecord> {

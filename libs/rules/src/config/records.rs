@@ -15,6 +15,8 @@ pub(crate) struct MemberRecord {
     pub invite_expiry: Micros,
     /// The sequences of the entries about them.
     pub changes: Vec<i64>,
+    /// Those that gave them a passkey.
+    pub passkey_changes: Vec<i64>,
     pub(super) invite: Vec<u8>,
 }
 

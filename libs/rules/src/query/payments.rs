@@ -9,12 +9,12 @@ use outlay_api::{
 use super::traits;
 use crate::{Config, entry, money, spend::Stored, summary};
 
-/// `None` for a self-paid spend that was taken back. `answer` makes the spend as callers get it.
+/// A self-paid spend that was taken back keeps its row, with nothing paid. `answer` makes the spend as callers get it.
 pub fn payment(
     config: &Config,
     Rows { rows }: &Rows,
     answer: impl Fn(Stored) -> Spend,
-) -> Result<Option<Payment>> {
+) -> Result<Payment> {
     let (mut payment, mut stored) = (Payment::default(), None);
     for row in rows {
         let (entry, details) = entry::open(row)?;
@@ -26,9 +26,9 @@ pub fn payment(
         stored = Some(Stored::after(stored, entry, details)?);
     }
     let spend = stored.map(answer).unwrap_or_default();
-    let Some(paid) = traits::paid(&spend, spend.state())? else { return Ok(None) };
+    let paid = traits::paid(&spend, spend.state())?.unwrap_or_default();
     let policy = config.policy_version(spend.policy_version);
-    Ok(Some(Payment {
+    Ok(Payment {
         paid_amount: spend.amount.as_ref().map(|sum| money::money(paid, sum.currency.clone())),
         sponsor: config.email(&spend.sponsor_id),
         policy_author: policy.map(|policy| config.email(&policy.author)).unwrap_or_default(),
@@ -36,5 +36,5 @@ pub fn payment(
         allowed_by: summary::allowed_by(config, &spend),
         spend: Some(spend),
         ..payment
-    }))
+    })
 }

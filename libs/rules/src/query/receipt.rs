@@ -20,6 +20,13 @@ pub fn sequences(config: &Config, steps: &[Row]) -> Result<Vec<i64>> {
         let people =
             spend.approvals.iter().map(|approval| &approval.member_id).chain([&actor.member_id]);
         sequences.extend(people.filter_map(|id| role(id, sequence)));
+        let signers = spend.approvals.iter().filter(|approval| approval.signature.is_some());
+        sequences.extend(
+            signers
+                .filter_map(|approval| config.members.get(&approval.member_id))
+                .flat_map(|record| &record.passkey_changes)
+                .filter(|&&change| change < sequence),
+        );
         sequences.extend(config.grants.get(&spend.grant_id).map(|record| record.sequence));
         if let Some(policy) = config.policy_version(spend.policy_version) {
             sequences.insert(policy.version);

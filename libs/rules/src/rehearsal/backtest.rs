@@ -112,8 +112,8 @@ impl Backtest {
         Ok(None)
     }
 
-    pub fn summary(self) -> Summary {
-        self.summary
+    pub fn summary(&self) -> &Summary {
+        &self.summary
     }
 
     fn put_draft_in_force(&mut self) -> Result<()> {

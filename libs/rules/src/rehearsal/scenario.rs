@@ -79,6 +79,7 @@ impl<'a> Run<'a> {
             role: Role::Owner,
             minted: false,
             issuer: String::new(),
+            session: String::new(),
         };
         let invite = |email: &str| Invitation { member_id: email.to_lowercase(), digest: [0; 32] };
         let workspace = CreateWorkspaceRequest { name: "scenario".into(), owner: OWNER.into() };
@@ -192,6 +193,7 @@ impl<'a> Run<'a> {
             id: member.id,
             minted: false,
             issuer: String::new(),
+            session: String::new(),
         };
         if let Some(name) = step.approve.as_ref().or(step.decline.as_ref()) {
             return self.advance(name, |config, stored, moment| {

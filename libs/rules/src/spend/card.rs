@@ -7,7 +7,7 @@ use outlay_api::{
 use sha2::{Digest, Sha256};
 
 use super::quorum;
-use crate::{entry, text::quoted, window};
+use crate::{Config, entry, text::quoted, window};
 
 /// Where people decide cards. `{id}` and `{workspace}` are filled in.
 #[derive(Clone, Debug)]
@@ -17,6 +17,7 @@ pub struct Links {
 }
 
 pub(super) fn card(
+    config: &Config,
     spend: &Spend,
     details: &Details,
     links: &Links,
@@ -29,6 +30,8 @@ pub(super) fn card(
         queue_url: fill(&links.queue),
         text: text(spend, details),
         digest: digest(spend, details),
+        other_destinations: config.payees.other_destinations(&spend.payee, &spend.destination),
+        needs_preview: !details.preview.is_empty() && config.resolver(&spend.tool).is_none(),
     }
 }
 
@@ -53,7 +56,7 @@ pub(super) fn action(spend: &Spend, details: &Details) -> [u8; 32] {
 }
 
 /// All that a person is shown of the spend itself.
-pub(super) fn digest(spend: &Spend, details: &Details) -> String {
+pub(crate) fn digest(spend: &Spend, details: &Details) -> String {
     let expiry = spend.expire_time.map_or(0, time::micros).to_be_bytes();
     let Spend { id, reference, .. } = spend;
     hex::encode(hash([
@@ -73,9 +76,18 @@ pub(super) fn ticket_terms(step: &Step, spend: &Spend, details: &Details) -> Opt
     }
     let quorums = spend.reviews.iter().map(|review| {
         let quorum = review.quorum.unwrap_or_default();
-        format!("{} {} {} {};", review.reason, quorum.by, quorum.size, quorum.exclude_sponsor)
+        format!(
+            "{} {} {} {} {};",
+            review.reason, quorum.by, quorum.size, quorum.exclude_sponsor, quorum.passkey
+        )
     });
-    let approvers = hash(spend.approvals.iter().map(|approval| approval.member_id.as_bytes()));
+    let signatures = spend
+        .approvals
+        .iter()
+        .map(|approval| approval.signature.as_ref().map_or(&[][..], |signed| &signed.signature));
+    let approvers = hash(
+        spend.approvals.iter().map(|approval| approval.member_id.as_bytes()).chain(signatures),
+    );
     let place =
         format!("{} {} {} {}", step.number, step.config_version, spend.state, spend.self_paid);
     let (shown, quorums) = (digest(spend, details), quorums.collect());

@@ -37,7 +37,9 @@ fn withdrawal(config: &Config, stored: &Stored) -> Result<Option<(Reason, &'stat
         .and_then(|payee| find_destination(payee, &spend.destination))
         .is_some_and(|listed| !listed.needs_review);
 
-    Ok(Some(if config.last_freeze > asked {
+    Ok(Some(if config.workspace.suspended {
+        (Reason::WorkspaceSuspended, "The workspace was suspended.")
+    } else if config.last_freeze > asked {
         (Reason::WorkspaceFrozen, "The workspace was frozen or suspended.")
     } else if record.last_block > asked {
         (Reason::AgentBlocked, "Its agent was blocked.")

@@ -26,6 +26,7 @@ mod vote;
 
 pub use aftermath::{Unasked, reconcile, refund};
 pub use card::Links;
+pub(crate) use card::digest as card_digest;
 pub(crate) use decide::{Denial, decide_again, deny};
 pub use decide::{HOLD_LIFETIME, decide};
 pub use lapse::lapse;

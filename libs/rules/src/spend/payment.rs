@@ -20,10 +20,13 @@ pub fn cancel(
     config: &Config,
     caller: &Caller,
     stored: &Stored,
-    _: &CancelSpendRequest,
+    request: &CancelSpendRequest,
     moment: Moment,
 ) -> Next {
     match (stored.spend.state(), caller) {
+        (State::Authorized, _) if request.only_pending => {
+            return Err(stored.wrong_state("cancelled here"));
+        }
         (State::Authorized, Caller::Agent { .. }) if stored.spend.self_paid => {
             check_self_settle(config, stored)?
         }

@@ -18,6 +18,14 @@ pub(super) fn has_a_say(config: &Config, member_id: &str, spend: &Spend, asked: 
     spend.reviews.iter().any(|review| counts(config, member_id, review, spend, asked))
 }
 
+/// Whether a review that a member's vote counts towards asks for a passkey.
+pub(super) fn needs_passkey(config: &Config, member_id: &str, spend: &Spend, asked: i64) -> bool {
+    spend
+        .reviews
+        .iter()
+        .any(|review| wants_passkey(review) && counts(config, member_id, review, spend, asked))
+}
+
 pub(crate) fn is_met(config: &Config, spend: &Spend, asked: i64) -> bool {
     spend.reviews.iter().all(|review| votes_lacking(config, review, spend, asked) == 0)
 }
@@ -53,11 +61,12 @@ pub(super) fn lacking(quorum: Quorum, people: usize) -> i32 {
 
 pub(super) fn people(quorum: Quorum) -> String {
     let besides = if quorum.exclude_sponsor { " besides the sponsor" } else { "" };
-    match (quorum.by(), quorum.size) {
+    let people = match (quorum.by(), quorum.size) {
         (Reviewer::AnyApprover, 1) => format!("an approver{besides}"),
         (Reviewer::AnyApprover, size) => format!("{size} approvers{besides}"),
         _ => "the agent's sponsor".into(),
-    }
+    };
+    if quorum.passkey { people + ", with a passkey" } else { people }
 }
 
 /// All whom a spend's reviews name.
@@ -81,11 +90,16 @@ pub(crate) fn is_within_limit(member: &Member, sum: Option<&Money>) -> bool {
     member.approval_limits.is_empty() || member.approval_limits.iter().any(covers)
 }
 
+fn wants_passkey(review: &Review) -> bool {
+    review.quorum.is_some_and(|quorum| quorum.passkey)
+}
+
 fn votes_lacking(config: &Config, review: &Review, spend: &Spend, asked: i64) -> i32 {
     let votes = spend
         .approvals
         .iter()
-        .filter(|approval| counts(config, &approval.member_id, review, spend, asked));
+        .filter(|approval| approval.signature.is_some() || !wants_passkey(review));
+    let votes = votes.filter(|approval| counts(config, &approval.member_id, review, spend, asked));
     lacking(review.quorum.unwrap_or_default(), votes.count())
 }
 

@@ -197,7 +197,7 @@ fn doubt_about_payee(config: &Config, spend: &Spend, payee: Option<&Payee>) -> O
 }
 
 fn by_sponsor(reason: Reason, message: String) -> Review {
-    let quorum = Some(Quorum { by: Reviewer::Sponsor.into(), size: 1, exclude_sponsor: false });
+    let quorum = Some(Quorum { by: Reviewer::Sponsor.into(), size: 1, ..Quorum::default() });
     Review { reason: reason.into(), message, quorum, rule: word(reason.as_str_name()) }
 }
 

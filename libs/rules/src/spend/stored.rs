@@ -97,7 +97,7 @@ impl Stored {
                         Role::Approver
                     })
             }
-            Caller::Operator | Caller::Invitee(_) => false,
+            Caller::Anonymous | Caller::Operator | Caller::Invitee(_) => false,
         }
     }
 
@@ -111,7 +111,7 @@ impl Stored {
             usage::name_member(config, cap);
         }
         if spend.state() == State::Pending {
-            spend.card = Some(card::card(&spend, &details, links, workspace));
+            spend.card = Some(card::card(config, &spend, &details, links, workspace));
         }
         let Details { arguments, preview, memo, note, .. } = details;
         Spend { arguments, preview, memo, note, refunds, erased, steps: step.number, ..spend }

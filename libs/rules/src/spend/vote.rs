@@ -11,7 +11,7 @@ use super::{
     decide::{self, set_state},
     quorum,
 };
-use crate::{Caller, Config, Moment, Proposal, Room, admin::payees::confirm_destination};
+use crate::{Caller, Config, Moment, Proposal, Room, admin::payees::confirm_destination, passkey};
 
 pub fn vote(
     config: &Config,
@@ -43,13 +43,25 @@ pub fn vote(
 
     stored.check_ticket()?;
     check_digest(stored, &vote.card_digest)?;
+    if vote.signature.is_some() || quorum::needs_passkey(config, &actor.member_id, &spend, asked) {
+        passkey::check(
+            config,
+            &actor.member_id,
+            vote.signature.as_ref(),
+            &passkey::approval(&vote.card_digest),
+        )?;
+    }
     let allowed = checked?;
     stored.check_preview(config, &vote.preview, moment)?;
-    let voted_before = spend.approvals.iter().any(|approval| approval.member_id == actor.member_id);
+    let voted_before = spend.approvals.iter().any(|approval| {
+        approval.member_id == actor.member_id
+            && approval.signature.is_some() >= vote.signature.is_some()
+    });
     spend.approvals.retain(|approval| approval.member_id != actor.member_id);
     spend.approvals.push(Approval {
         member_id: actor.member_id.clone(),
         role: actor.role,
+        signature: vote.signature.clone(),
         ..Approval::default()
     });
     if !quorum::is_met(config, &spend, asked) {

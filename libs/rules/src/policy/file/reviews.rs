@@ -58,6 +58,9 @@ pub struct ReviewRule {
     /// Whether the sponsor's approval is left out.
     #[serde(default)]
     exclude_sponsor: bool,
+    /// Whether each approver must sign the card with a passkey.
+    #[serde(default)]
+    passkey: bool,
     /// How long the card stays open, such as 10m.
     expires_after: Option<String>,
 }
@@ -86,6 +89,9 @@ pub struct Condition {
     /// Whether the sponsor's approval is left out.
     #[serde(default)]
     exclude_sponsor: bool,
+    /// Whether each approver must sign the card with a passkey.
+    #[serde(default)]
+    passkey: bool,
 }
 
 impl ReviewRule {
@@ -113,7 +119,12 @@ impl ReviewRule {
             tools: super::tools(self.tools.as_deref())?,
             agents: names("agents", self.agents.as_deref())?,
             teams: names("teams", self.teams.as_deref())?,
-            quorum: Some(quorum(self.by.as_deref(), self.quorum, self.exclude_sponsor)?),
+            quorum: Some(quorum(
+                self.by.as_deref(),
+                self.quorum,
+                self.exclude_sponsor,
+                self.passkey,
+            )?),
             expires_after_seconds: self.expires_after.as_deref().map_or(Ok(0), lifetime)?,
             scope: scope.into(),
             per: per.into(),
@@ -124,12 +135,14 @@ impl ReviewRule {
 
 impl Condition {
     pub(super) fn read(&self) -> Result<v1::Condition> {
-        let names_people = self.by.is_some() || self.quorum.is_some() || self.exclude_sponsor;
+        let names_people =
+            self.by.is_some() || self.quorum.is_some() || self.exclude_sponsor || self.passkey;
         let (expression, quorum) = match (&self.deny_when, &self.review_when) {
             (Some(expression), None) if !names_people => (expression, None),
-            (None, Some(expression)) => {
-                (expression, Some(quorum(self.by.as_deref(), self.quorum, self.exclude_sponsor)?))
-            }
+            (None, Some(expression)) => (
+                expression,
+                Some(quorum(self.by.as_deref(), self.quorum, self.exclude_sponsor, self.passkey)?),
+            ),
             _ => {
                 return Err(Refusal::invalid(
                     "condition",
@@ -152,7 +165,12 @@ impl Condition {
     }
 }
 
-fn quorum(by: Option<&str>, size: Option<u8>, exclude_sponsor: bool) -> Result<Quorum> {
+fn quorum(
+    by: Option<&str>,
+    size: Option<u8>,
+    exclude_sponsor: bool,
+    passkey: bool,
+) -> Result<Quorum> {
     let (by, size) =
         (by.map_or(Ok(Reviewer::Sponsor), |by| choose("by", by, &REVIEWERS))?, size.unwrap_or(1));
     if size == 0 {
@@ -163,7 +181,7 @@ fn quorum(by: Option<&str>, size: Option<u8>, exclude_sponsor: bool) -> Result<Q
             "`quorum` and `exclude_sponsor` need `by: approver`",
         ));
     }
-    Ok(Quorum { by: by.into(), size: size.into(), exclude_sponsor })
+    Ok(Quorum { by: by.into(), size: size.into(), exclude_sponsor, passkey })
 }
 
 fn names(field: &str, names: Option<&[String]>) -> Result<Vec<String>> {

@@ -1,4 +1,4 @@
-//! Secrets that a tenant gives Outlay, such as a Slack URL, encrypted for the ledger.
+//! Encrypting what must be kept outside Outlay's memory: a Slack URL in the ledger, a sign-in code.
 
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use outlay_api::{Refusal, Result, WorkspaceId};
@@ -13,8 +13,8 @@ pub fn key(root: &RootKey) -> Result<LessSafeKey> {
 
 impl Keys {
     /// It opens only for the same workspace and owner, so it cannot be moved to another row.
-    pub fn seal_text(&self, workspace: WorkspaceId, owner: &str, text: &str) -> Result<Vec<u8>> {
-        let (nonce, mut sealed): ([u8; NONCE_LEN], _) = (rand::random(), text.as_bytes().to_vec());
+    pub fn encrypt(&self, workspace: WorkspaceId, owner: &str, plain: &[u8]) -> Result<Vec<u8>> {
+        let (nonce, mut sealed): ([u8; NONCE_LEN], _) = (rand::random(), plain.to_vec());
         self.sealing
             .seal_in_place_append_tag(
                 Nonce::assume_unique_for_key(nonce),
@@ -25,12 +25,15 @@ impl Keys {
         Ok([&nonce[..], &sealed].concat())
     }
 
-    pub fn open_text(&self, workspace: WorkspaceId, owner: &str, sealed: &[u8]) -> Option<String> {
+    pub fn decrypt(&self, workspace: WorkspaceId, owner: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, sealed) = sealed.split_first_chunk::<NONCE_LEN>()?;
         let mut sealed = sealed.to_vec();
-        let text =
-            self.sealing.open_in_place(nonce.into(), place(workspace, owner), &mut sealed).ok()?;
-        String::from_utf8(text.to_vec()).ok()
+        Some(
+            self.sealing
+                .open_in_place(nonce.into(), place(workspace, owner), &mut sealed)
+                .ok()?
+                .into(),
+        )
     }
 }
 

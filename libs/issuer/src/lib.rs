@@ -4,6 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::Context;
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::Jwk};
 use outlay_api::{
     Reason, Refusal, Result, WorkspaceId,
@@ -41,29 +42,27 @@ struct KeySet {
 }
 
 #[derive(Deserialize)]
-struct Claims {
+pub struct Claims {
     /// A NumericDate may have a fraction.
     exp: f64,
     nbf: Option<f64>,
-    email: String,
-    email_verified: Option<bool>,
+    #[serde(flatten)]
+    pub person: Person,
+    pub nonce: Option<String>,
     outlay_workspace: Option<String>,
+}
+
+/// What a token, or a provider's user info, says of its holder.
+#[derive(Deserialize)]
+pub struct Person {
+    pub sub: Option<String>,
+    pub email: Option<String>,
+    email_verified: Option<bool>,
 }
 
 impl Issuer {
     pub fn new(name: String, audience: String, keys_url: String) -> anyhow::Result<Self> {
-        // The operator chose this URL, so it may be internal. Without TLS it must be this machine.
-        let networks = if keys_url.starts_with("https://") {
-            ["0.0.0.0/0", "::/0"]
-        } else {
-            ["127.0.0.0/8", "::1/128"]
-        };
-        let egress =
-            Egress::new(networks.iter().map(|network| network.parse()).collect::<Result<_, _>>()?);
-        anyhow::ensure!(
-            egress.check(&keys_url).is_ok(),
-            "the JWKS URL must use https, or be on loopback"
-        );
+        let egress = Egress::to_operators(&keys_url).context("the JWKS URL")?;
         Ok(Self {
             name,
             audience,
@@ -75,18 +74,29 @@ impl Issuer {
     }
 
     /// Whether a credential is a JWT that is signed with a public key, as Outlay's own never are.
-    pub(crate) fn may_have_issued(token: &str) -> bool {
+    pub fn may_have_issued(token: &str) -> bool {
         token.starts_with("ey")
             && jsonwebtoken::decode_header(token)
                 .is_ok_and(|header| header.alg.family() != AlgorithmFamily::Hmac)
     }
 
     /// The token's holder, and the workspace that it is confined to, if any.
-    pub(crate) async fn verify(
-        &self,
-        token: &str,
-        now: Micros,
-    ) -> Result<(Option<WorkspaceId>, Kind)> {
+    pub async fn verify(&self, token: &str, now: Micros) -> Result<(Option<WorkspaceId>, Kind)> {
+        let claims = self.claims(token, now).await?;
+        let workspace =
+            claims.outlay_workspace.map(|id| id.parse()).transpose().map_err(refused)?;
+        Ok((workspace, Kind::Outside(self.holder(claims.person)?)))
+    }
+
+    pub fn holder(&self, person: Person) -> Result<OutsideToken> {
+        let email = person.email.filter(|_| person.email_verified == Some(true));
+        let email = email
+            .ok_or_else(|| refused("it does not have an `email`, and `email_verified: true`"))?;
+        Ok(OutsideToken { issuer: self.name.clone(), email })
+    }
+
+    /// What a token says, if it is this issuer's, for this audience, and valid now.
+    pub async fn claims(&self, token: &str, now: Micros) -> Result<Claims> {
         let header = jsonwebtoken::decode_header(token).map_err(refused)?;
         let key = self.key(header.kid.as_deref(), now).await?;
         let mut validation = Validation::new(header.alg);
@@ -100,15 +110,8 @@ impl Issuer {
         let seconds = Duration::from_micros(now.unsigned_abs()).as_secs_f64();
         if !(claims.nbf.unwrap_or_default()..claims.exp).contains(&seconds) {
             return Err(refused("it has expired, or is not valid yet"));
-        } else if claims.email_verified != Some(true) {
-            return Err(refused("it does not say `email_verified: true`"));
         }
-        let workspace =
-            claims.outlay_workspace.map(|id| id.parse()).transpose().map_err(refused)?;
-        Ok((
-            workspace,
-            Kind::Outside(OutsideToken { issuer: self.name.clone(), email: claims.email }),
-        ))
+        Ok(claims)
     }
 
     async fn key(&self, id: Option<&str>, now: Micros) -> Result<DecodingKey> {

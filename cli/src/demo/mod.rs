@@ -1,5 +1,7 @@
 //! `outlay demo`: a narrated run. Every answer comes from a real server, over gRPC, and is checked.
 
+mod month;
+
 use anyhow::{Context, Result, ensure};
 use outlay_api::{Reason, Refusal, State, v1::*, word};
 use outlay_client::Client;
@@ -33,20 +35,42 @@ struct Demo {
     executor: Client,
 }
 
-pub async fn run(output: Output) -> Result<()> {
+pub async fn run(output: Output, open: bool) -> Result<()> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let data = DataFolder { data: Some(folder.path().into()) };
+    // Stopped, so that a run at midnight does not get a new day half-way.
+    let clock = Clock::manual(Clock::default().now() - if open { month::LENGTH } else { 0 });
     let server = Server::start(Settings {
         listener: TcpListener::bind("127.0.0.1:0").await?,
         policy: Default::default(),
         gateway: Default::default(),
+        provider: Default::default(),
         store: Store::sqlite(&data.database()?).await?,
         counters: Counters::in_memory(),
         keys: Keys::new(&outlay_keys::RootKey::generate())?,
-        // Stopped, so that a run at midnight does not get a new day half-way.
-        clock: Clock::manual(Clock::default().now()),
+        clock: clock.clone(),
     })?;
-    let told = async { Demo::set_up(&server, output).await?.tell().await }.await;
+    let telling = async {
+        let demo = Demo::set_up(&server, output).await?;
+        demo.tell().await?;
+        if !open {
+            return demo
+                .scene("To see its console: `outlay demo --open`. To run your own: `outlay up`.");
+        }
+        month::fill(&demo, &clock).await?;
+        clock.release();
+        let (stop, code) = (
+            crate::server::stop_signal()?,
+            demo.owner.call(CreateSignInCodeRequest::default()).await?.code,
+        );
+        demo.scene(
+            "The console has a month of invented spending. Ctrl-C stops it, and nothing is kept.",
+        )?;
+        crate::commands::sessions::open_console(output, &format!("{}/", server.url), &code)?;
+        stop.cancelled().await;
+        Ok(())
+    };
+    let told = telling.await;
     server.stop().await?;
     told
 }
@@ -56,7 +80,7 @@ impl Demo {
         let invite =
             server.create_first_workspace(OWNER).await?.context("the workspace is not new")?;
         let invitee = Client::new(&server.url, &invite)?;
-        let owner = invitee.with_credential(&invitee.call(LoginRequest {}).await?.token)?;
+        let owner = invitee.with_credential(&invitee.call(LoginRequest::default()).await?.token)?;
         let tools = vec![TOOL.to_owned()];
         let agent = owner
             .call(CreateAgentRequest {
@@ -135,7 +159,7 @@ impl Demo {
                 (record.entry.as_ref().map_or(0, |entry| entry.sequence), &record);
             self.say(&format!("   {sequence:>2}  {actor}: {summary}"))?;
         }
-        self.scene("To run your own: `outlay up`, then follow what it prints.")
+        Ok(())
     }
 
     async fn ask(
