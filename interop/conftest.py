@@ -1,5 +1,6 @@
 """A real `outlay up` for each test module."""
 
+import contextlib
 import json
 import os
 import select
@@ -87,24 +88,31 @@ class Server:
         return [json.loads(line) for line in text.split("\n") if line]
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    binary = os.environ["OUTLAY_BINARY"]
-    folder = tmp_path_factory.mktemp("server")
+@contextlib.contextmanager
+def running(folder, *options, **settings):
+    """Runs `outlay up` on the data in `folder`, and yields what it announces."""
     log = folder / "log"
-    command = [binary, "up", "--data", folder / "data", "--listen", "127.0.0.1:0", "--json"]
-    command += ["--allow-egress", "127.0.0.1/32"]
+    command = [os.environ["OUTLAY_BINARY"], "up", "--data", folder / "data", "--json"]
+    command += ["--listen", "127.0.0.1:0", *options]
+    env = environment(**settings)
     with (
         log.open("w") as errors,
-        subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, stderr=errors) as up,
+        subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=errors) as up,
     ):
         try:
             ready, _, _ = select.select([up.stdout], [], [], TIMEOUT)
             started = up.stdout.readline() if ready else b""
             assert started, f"outlay up did not start: {log.read_text()}"
-            server = Server(binary, json.loads(started))
-            (folder / "policy.yaml").write_text(POLICY)
-            server.run("policy", "apply", folder / "policy.yaml")
-            yield server
+            yield json.loads(started)
         finally:
             up.kill()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    with running(folder, "--allow-egress", "127.0.0.1/32") as started:
+        server = Server(os.environ["OUTLAY_BINARY"], started)
+        (folder / "policy.yaml").write_text(POLICY)
+        server.run("policy", "apply", folder / "policy.yaml")
+        yield server
