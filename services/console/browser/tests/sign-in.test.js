@@ -12,11 +12,12 @@ function outlay(t, args, settings) {
     env: environment({ OUTLAY_URL: server.url, ...settings }),
   });
   t.after(() => child.kill());
-  return child;
+  // Node drops what no one is reading when a child exits.
+  return { stdin: child.stdin, stderr: child.stderr, output: text(child.stdout) };
 }
 
-async function emailOf(child) {
-  const { token } = JSON.parse(await text(child.stdout));
+async function emailOf({ output }) {
+  const { token } = JSON.parse(await output);
   return (await server.as(token)("SessionService/GetViewer")).member.email;
 }
 
@@ -118,7 +119,7 @@ scenario("`outlay console` signs a browser in", async (page, { t }) => {
   const { token } = await server.as(await invite("auditor@example.com", "AUDITOR"))(
     "SessionService/Login",
   );
-  const { link } = JSON.parse(await text(outlay(t, ["console"], { OUTLAY_TOKEN: token }).stdout));
+  const { link } = JSON.parse(await outlay(t, ["console"], { OUTLAY_TOKEN: token }).output);
   await page.goto(link);
   await heading(page, "Open the console");
   assert.doesNotMatch(page.url(), /code/);
