@@ -8,7 +8,7 @@ mod session;
 
 use std::{io, num::NonZero, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use outlay_api::Refusal;
 use output::Output;
 use session::Session;
@@ -53,6 +53,17 @@ enum Command {
     Client(commands::Command),
     /// Print the operator key, from OUTLAY_ROOT_KEY or the data folder
     OperatorKey(server::DataFolder),
+    /// Print a new root key for this deployment, to rotate to
+    NextRootKey(server::DataFolder),
+    /// Bring a PostgreSQL database's schema up to date, as the ledger service does at its start
+    Migrate {
+        #[arg(long, env = "OUTLAY_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+        database_url: String,
+    },
+    /// Check the keys, the stores, their durability settings and the clocks
+    Doctor(server::Doctor),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -79,6 +90,16 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Up(up) => up.run(output).await?,
         Command::Serve(role) => role.run(output).await?,
         Command::OperatorKey(folder) => folder.print_operator_key(output)?,
+        Command::NextRootKey(folder) => folder.print_next_root_key(output)?,
+        Command::Migrate { database_url } => {
+            outlay_ledger::Store::postgres(&database_url).await?.close().await
+        }
+        Command::Doctor(doctor) => doctor.run(output).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "outlay", &mut script);
+            output.file(&String::from_utf8(script)?)?;
+        }
         Command::Client(command) => return command.run(&Session::from_environment(output)).await,
     }
     Ok(ExitCode::SUCCESS)

@@ -24,5 +24,5 @@ async fn main() -> anyhow::Result<()> {
         *response.status_mut() = status;
         std::future::ready(response)
     };
-    serve::port(listener, &[], answer, CancellationToken::new()).await
+    serve::Port::from(listener).serve(&[], answer, CancellationToken::new()).await
 }

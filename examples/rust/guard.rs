@@ -7,7 +7,7 @@ async fn main() -> outlay_client::Result<()> {
     let guard = Guard::new(AgentClient::from_environment()?);
     let (tool, payee, amount) = ("pay".into(), "example-shop".into(), money("4.50", "USD"));
     let request = RequestSpendRequest {
-        idempotency_key: "order-17".into(),
+        idempotency_key: "order-19".into(),
         tool,
         payee,
         amount,

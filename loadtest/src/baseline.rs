@@ -6,7 +6,7 @@ use anyhow::Result;
 use sqlx::{Connection, Executor, PgConnection};
 
 use crate::{
-    drive::{Caller, Run, drive},
+    drive::{Caller, Load, Run, drive},
     workload::{Ask, PAYEE, Workload},
 };
 
@@ -51,7 +51,7 @@ impl Baseline {
         let mut best = (0, 1);
         for clients in CLIENT_COUNTS {
             baseline.clients = clients;
-            best = best.max((baseline.run(trial).await?.per_second, clients));
+            best = best.max((baseline.run(trial).await?.per_second(), clients));
         }
         Ok(Self { clients: best.1, ..baseline })
     }
@@ -64,12 +64,12 @@ impl Baseline {
                 workspaces: self.workspaces,
             });
         }
-        drive(clients, self.agents, length).await
+        drive(clients, Load { agents: self.agents, length, rate: None }).await
     }
 }
 
 impl Caller for Client {
-    async fn decide(&mut self, ask: Ask) -> Result<()> {
+    async fn decide(&mut self, ask: Ask) -> Result<u64> {
         let agent = i64::try_from(ask.agent)?;
         let query = sqlx::query("SELECT decide($1, $2, $3, $4, $5, $6)")
             .bind(agent % self.workspaces)
@@ -81,6 +81,6 @@ impl Caller for Client {
             .bind(ask.arguments)
             .fetch_one(&mut self.connection)
             .await?;
-        Ok(())
+        Ok(1)
     }
 }

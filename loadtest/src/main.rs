@@ -1,43 +1,61 @@
-//! Runs each workload through four real Outlay processes and through the SQL baseline, in turns.
+//! Measures Outlay beside OPA and a hand-written SQL baseline.
 
 mod baseline;
+mod bench;
 mod drive;
+mod measures;
+mod opa;
 mod outlay;
+mod processes;
+mod report;
+mod wire;
 mod workload;
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, ensure};
-use baseline::Baseline;
-use clap::Parser;
-use drive::{Run, drive};
-use outlay::Agents;
-use outlay_testbed::{Cluster, Postgres, Redis, Wiring};
-use serde_json::json;
-use sqlx::{Connection, PgConnection};
+use anyhow::{Context, Result};
+use bench::{Bench, IN_FLIGHT};
+use clap::{Parser, ValueEnum};
+use drive::Load;
+use measures::Measure;
+use outlay::{Deployment, Tenants};
 use workload::Workload;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Measures Outlay beside a hand-written SQL baseline, on private stores on loopback.
+/// Measures Outlay beside OPA and a hand-written SQL baseline, on private stores on loopback.
 #[derive(Parser)]
 #[command(name = "loadtest/run")]
 struct Arguments {
-    #[arg(long, value_delimiter = ',', default_value = "spread,hot")]
-    workload: Vec<Workload>,
+    /// What to measure [default: all]
+    #[arg(long, value_delimiter = ',')]
+    measure: Vec<Measure>,
+    /// Only spread and hot, in turns of 5 s
+    #[arg(long, conflicts_with_all = ["measure", "seconds"])]
+    quick: bool,
     /// How long each turn lasts
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=600))]
     seconds: u64,
     /// How many turns each contender gets; the median is reported
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
-    /// Requests in flight to Outlay
-    #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..=4096))]
-    in_flight: u16,
     /// Agents in each workload
-    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(100..=1_000_000))]
     agents: u32,
+    /// Replicas of each service behind the gateway
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=8))]
+    replicas: u8,
+    /// The length of the long ledger; it takes about 1 GB of disk for each million
+    #[arg(long, default_value_t = 10_000_000)]
+    entries: u64,
+    /// Where latency against load is drawn
+    #[arg(long, value_name = "FILE", default_value = "target/latency.svg")]
+    chart: PathBuf,
+    /// Run only spread and hot, against your own deployment, with its operator key in OUTLAY_TOKEN.
+    /// The workspaces and entries that this makes stay there
+    #[arg(long, conflicts_with_all = ["measure", "quick", "json"])]
+    url: Option<String>,
     /// End with the ratios as one line of JSON
     #[arg(long)]
     json: bool,
@@ -46,79 +64,50 @@ struct Arguments {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let (agents, length) =
-        (usize::try_from(arguments.agents)?, Duration::from_secs(arguments.seconds));
-    let (postgres, redis) = (Postgres::start()?, Redis::start()?);
-    let (database_url, redis_url) = (postgres.create_database()?, redis.url());
-    let root_key = format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>());
-    let environment = [
-        ("OUTLAY_ROOT_KEY", &*root_key),
-        ("OUTLAY_DATABASE_URL", &database_url),
-        ("OUTLAY_REDIS_URL", &redis_url),
-    ];
-    let binary = std::env::current_exe()?.with_file_name("outlay");
-    let cluster = Cluster::start(&binary, &environment, 1, Wiring::Shared)?;
-
-    let (mut answered, mut ratios) = (0, json!({}));
-    println!(
-        "{:<8} {:<16} {:>12} {:>9} {:>9} {:>7}",
-        "workload", "contender", "decisions/s", "p50 µs", "p99 µs", "vs SQL"
+    let (agents, length) = (
+        usize::try_from(arguments.agents)?,
+        Duration::from_secs(if arguments.quick { 5 } else { arguments.seconds }),
     );
-    for workload in arguments.workload {
-        eprintln!("setting up {}", workload.name());
-        let callers =
-            Agents::set_up(&cluster.gateways[0].url, &cluster.operator_key, workload, agents)
-                .await?;
-        let outlay = async |length| {
-            drive(vec![callers.clone(); arguments.in_flight.into()], agents, length).await
-        };
-        answered += outlay(length / 5).await?.decisions;
-        let baseline =
-            Baseline::set_up(postgres.create_database()?, workload, agents, length / 5).await?;
-
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for round in 1..=arguments.rounds {
-            let (our, their) = (
-                ours.push_mut(outlay(length).await?),
-                theirs.push_mut(baseline.run(length).await?),
-            );
-            eprintln!("round {round}: Outlay {}, SQL {}", our.per_second, their.per_second);
-            answered += our.decisions;
-        }
-        let (ours, theirs) = (median(ours)?, median(theirs)?);
-        let hundredths = ours.per_second * 100 / theirs.per_second.max(1);
-        let ratio = format!("{}.{:02}", hundredths / 100, hundredths % 100);
-        print_row(workload, "Outlay", &ours, &ratio);
-        print_row(workload, &format!("SQL, {} clients", baseline.clients), &theirs, "");
-        ratios[format!("{}_vs_sql", workload.name())] = serde_json::from_str(&ratio)?;
+    report::heading();
+    if let Some(url) = &arguments.url {
+        let operator_key =
+            std::env::var("OUTLAY_TOKEN").context("set OUTLAY_TOKEN to the operator key")?;
+        return aim_at(
+            &Deployment { url: url.trim_end_matches('/').into(), operator_key },
+            Load { agents, length, rate: None },
+        )
+        .await;
     }
-
-    let mut database = PgConnection::connect(&database_url).await?;
-    let stored: i64 = sqlx::query_scalar("SELECT count(*) FROM entries WHERE step = 1")
-        .fetch_one(&mut database)
-        .await?;
-    ensure!(
-        u64::try_from(stored)? == answered,
-        "Outlay gave {answered} answers, and its ledger holds {stored}"
+    let measures = match arguments.measure.as_slice() {
+        _ if arguments.quick => &[Measure::Spread, Measure::Hot],
+        [] => Measure::value_variants(),
+        asked => asked,
+    };
+    let (mut bench, mut report) = (
+        Bench::start(agents, length, arguments.rounds, arguments.replicas.into()).await?,
+        report::Report::default(),
     );
-    println!("The ledger holds all {answered} answers.");
+    for measure in measures {
+        measure.take(&mut bench, &arguments, &mut report).await?;
+    }
     if arguments.json {
-        println!("{ratios}");
+        println!("{}", serde_json::Value::from(report.ratios));
     }
     Ok(())
 }
 
-fn median(mut runs: Vec<Run>) -> Result<Run> {
-    runs.sort_by_key(|run| run.per_second);
-    let middle = runs.len() / 2;
-    runs.into_iter().nth(middle).context("there was no run")
-}
-
-fn print_row(workload: Workload, contender: &str, run: &Run, ratio: &str) {
-    let (p50, p99) = (run.latency.value_at_percentile(50.0), run.latency.value_at_percentile(99.0));
-    println!(
-        "{:<8} {contender:<16} {:>12} {p50:>9} {p99:>9} {ratio:>7}",
-        workload.name(),
-        run.per_second
-    );
+async fn aim_at(deployment: &Deployment, load: Load) -> Result<()> {
+    for workload in [Workload::Spread, Workload::Hot] {
+        let tenants = Tenants::set_up(deployment, workload, load.agents).await?;
+        for in_flight in [1, 64, IN_FLIGHT] {
+            report::row(
+                workload.name(),
+                &format!("{in_flight} in flight"),
+                &tenants.run(in_flight, 1, load).await?,
+                "",
+            );
+        }
+        tenants.check_ledgers().await?;
+    }
+    Ok(())
 }

@@ -1,11 +1,13 @@
 //! What is asked, the same of every contender.
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Workload {
-    /// 100 workspaces of 100 agents
+    /// 100 workspaces of 100 agents.
     Spread,
-    /// 10,000 agents in one workspace
+    /// 10,000 agents in one workspace.
     Hot,
+    /// 10,000 workspaces of one agent.
+    Wide,
 }
 
 pub const PAYEE: &str = "Example Print Shop";
@@ -25,6 +27,7 @@ impl Workload {
         match self {
             Self::Spread => "spread",
             Self::Hot => "hot",
+            Self::Wide => "wide",
         }
     }
 
@@ -32,6 +35,7 @@ impl Workload {
         match self {
             Self::Spread => agents.isqrt(),
             Self::Hot => 1,
+            Self::Wide => agents,
         }
     }
 }

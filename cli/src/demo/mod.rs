@@ -41,7 +41,7 @@ pub async fn run(output: Output, open: bool) -> Result<()> {
     // Stopped, so that a run at midnight does not get a new day half-way.
     let clock = Clock::manual(Clock::default().now() - if open { month::LENGTH } else { 0 });
     let server = Server::start(Settings {
-        listener: TcpListener::bind("127.0.0.1:0").await?,
+        port: TcpListener::bind("127.0.0.1:0").await?.into(),
         policy: Default::default(),
         gateway: Default::default(),
         provider: Default::default(),

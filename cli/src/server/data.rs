@@ -28,12 +28,21 @@ pub struct DataFolder {
 
 impl DataFolder {
     pub fn print_operator_key(&self, output: Output) -> Result<()> {
+        let key = Keys::new(&self.known_root_key()?)?.operator_key();
+        Ok(output.either(&json!({ "operatorKey": key }), &[key])?)
+    }
+
+    pub fn print_next_root_key(&self, output: Output) -> Result<()> {
+        let key = self.known_root_key()?.successor().expose_hex();
+        Ok(output.either(&json!({ "rootKey": key }), &[key])?)
+    }
+
+    pub(crate) fn known_root_key(&self) -> Result<RootKey> {
         let missing = format!(
             "no root key in {}; pass --data, or set {ROOT_KEY_VARIABLE}",
-            self.path()?.display()
+            self.path().unwrap_or_default().display()
         );
-        let key = Keys::new(&self.existing_root_key()?.context(missing)?)?.operator_key();
-        Ok(output.either(&json!({ "operatorKey": key }), &[key])?)
+        self.existing_root_key()?.context(missing)
     }
 
     pub(crate) fn path(&self) -> Result<PathBuf> {

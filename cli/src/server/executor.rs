@@ -7,13 +7,15 @@ use outlay_executor::Executor;
 use outlay_runtime::{Clock, telemetry::Telemetry};
 use serde_json::json;
 
-use super::{GATEWAY_URL, Listen};
+use super::{GATEWAY_URL, Listen, PublicTls};
 use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct ServeExecutor {
     #[command(flatten)]
     listen: Listen,
+    #[command(flatten)]
+    tls: PublicTls,
     /// The file that names its tools, and where their credentials are
     #[arg(long, env = "OUTLAY_EXECUTOR_CONFIG", value_name = "FILE")]
     config: PathBuf,
@@ -25,10 +27,11 @@ pub struct ServeExecutor {
 impl ServeExecutor {
     pub async fn run(self, output: Output) -> Result<()> {
         let (telemetry, stop) = (Telemetry::start("outlay-executor")?, super::stop_signal()?);
-        let listener = self.listen.bind(7424).await?;
-        let (executor, url) = (connect(&self.config, &self.url).await?, super::url_of(&listener)?);
+        let port = self.listen.public(7424, &self.tls).await?;
+        self.listen.monitor(&port.readiness, &stop).await?;
+        let (executor, url) = (connect(&self.config, &self.url).await?, port.url()?);
         output.either(&json!({ "url": url }), &[announcement(&url)])?;
-        executor.serve(listener, stop).await?;
+        executor.serve(port, stop).await?;
         telemetry.stop().await;
         Ok(())
     }

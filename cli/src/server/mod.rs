@@ -1,62 +1,42 @@
 //! Running the services: all in one process, or one each. They differ only in their links.
 
 mod data;
+mod doctor;
 mod executor;
+mod listen;
 mod options;
 mod pages;
 mod serve;
 mod up;
 
-use std::net::SocketAddr;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 pub use data::DataFolder;
+pub use doctor::Doctor;
+use futures_util::future::OptionFuture;
+use listen::{Listen, PublicTls};
 pub use options::{EgressOptions, GatewayOptions, PolicyOptions, ProviderOptions};
-use outlay_runtime::serve::CancellationToken;
+use outlay_counters::Counters;
+use outlay_ledger::Store;
+use outlay_runtime::{monitor::Readiness, serve::CancellationToken};
 pub use serve::Role;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::signal::unix::{SignalKind, signal};
 pub use up::{Server, Settings, Up};
 
 pub const GATEWAY_URL: &str = outlay_client::DEFAULT_URL;
 
-#[derive(clap::Args)]
-pub struct Listen {
-    /// The address to listen on; port 0 picks a free one [default: 127.0.0.1, and 7420 for the
-    /// gateway, 7421 for policy, 7422 for approval, 7423 for the ledger, 7424 for the executor, 7425
-    /// for the notifier]
-    #[arg(long, env = "OUTLAY_LISTEN", value_name = "ADDR")]
-    listen: Option<String>,
-    /// Listen beyond loopback. Traffic is not encrypted: put TLS in front, or keep the network private
-    #[arg(long, env = "OUTLAY_ALLOW_PLAINTEXT")]
-    allow_plaintext: bool,
-}
-
-impl Listen {
-    async fn bind(&self, default_port: u16) -> Result<TcpListener> {
-        let asked = self.listen.clone().unwrap_or_else(|| format!("127.0.0.1:{default_port}"));
-        self.bind_to("--listen", &asked).await
-    }
-
-    async fn bind_to(&self, flag: &str, asked: &str) -> Result<TcpListener> {
-        let found = tokio::net::lookup_host(asked).await;
-        let addresses: Vec<SocketAddr> =
-            found.with_context(|| format!("{flag} {asked} is not like 127.0.0.1:7420"))?.collect();
-        ensure!(
-            self.allow_plaintext || addresses.iter().all(|address| address.ip().is_loopback()),
-            "{flag} {asked} would send keys over the network unencrypted. If TLS is in front of it, \
-             or the network is private, add --allow-plaintext"
-        );
-        TcpListener::bind(&*addresses)
-            .await
-            .with_context(|| format!("cannot listen on {asked}; pick another address with {flag}"))
-    }
-}
-
-fn url_of(listener: &TcpListener) -> Result<String> {
-    Ok(format!("http://{}", listener.local_addr()?))
+/// A service is ready while it can reach its own stores.
+fn readiness(store: Option<Store>, counters: Option<Arc<Counters>>) -> Readiness {
+    Readiness::of(move || {
+        let (store, counters) = (store.clone(), counters.clone());
+        async move {
+            let has_store = OptionFuture::from(store.as_ref().map(Store::is_ready)).await;
+            has_store != Some(false)
+                && OptionFuture::from(counters.as_deref().map(Counters::is_ready)).await
+                    != Some(false)
+        }
+    })
 }
 
 /// Cancelled by SIGINT or SIGTERM.

@@ -1,6 +1,6 @@
 //! The settings that `up` and `serve` share.
 
-use std::{env, net::IpAddr};
+use std::{env, net::IpAddr, num::NonZero};
 
 use anyhow::{Context, Result, ensure};
 use outlay_approval::Provider;
@@ -10,6 +10,8 @@ use outlay_keys::{Keys, RootKey};
 use outlay_policy::Links;
 
 const TICKET_KEYS_VARIABLE: &str = "OUTLAY_TICKET_KEYS";
+/// Several times what a busy, honest agent asks.
+const AGENT_RATE_DEFAULT: u32 = 1000;
 const CLIENT_SECRET_VARIABLE: &str = "OUTLAY_OIDC_CLIENT_SECRET";
 const CHECKPOINT_KEYS_VARIABLE: &str = "OUTLAY_CHECKPOINT_KEYS";
 
@@ -24,6 +26,9 @@ pub struct PolicyOptions {
     /// Your own page for the queue, with {workspace} to fill in [default: PUBLIC_URL/confirm]
     #[arg(long, env = "OUTLAY_QUEUE_URL", value_name = "URL", value_parser = link)]
     pub queue_url: Option<String>,
+    /// How many requests a second each agent may make of each replica [default: 1000]
+    #[arg(long, env = "OUTLAY_AGENT_RATE", value_name = "N")]
+    pub agent_rate: Option<NonZero<u32>>,
     #[command(flatten)]
     pub egress: EgressOptions,
 }
@@ -62,13 +67,17 @@ pub struct ProviderOptions {
 }
 
 impl PolicyOptions {
-    pub fn into_parts(self, gateway_url: &str) -> (Links, Egress) {
+    pub fn into_parts(self, gateway_url: &str) -> (Links, Egress, u32) {
         let queue = format!(
             "{}/confirm",
             self.public_url.as_deref().unwrap_or(gateway_url).trim_end_matches('/')
         );
         let card = self.card_url.unwrap_or_else(|| format!("{queue}/{{id}}"));
-        (Links { card, queue: self.queue_url.unwrap_or(queue) }, self.egress.build())
+        (
+            Links { card, queue: self.queue_url.unwrap_or(queue) },
+            self.egress.build(),
+            self.agent_rate.map_or(AGENT_RATE_DEFAULT, NonZero::get),
+        )
     }
 }
 

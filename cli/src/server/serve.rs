@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use outlay_counters::Counters;
-use outlay_keys::Keys;
 use outlay_ledger::Store;
-use outlay_runtime::{Clock, Link, Router, serve, telemetry::Telemetry};
+use outlay_runtime::{
+    Clock, Link, Router, Service,
+    monitor::Readiness,
+    serve::{self, Port},
+    telemetry::Telemetry,
+};
 use serde_json::json;
 
 use super::{
-    EgressOptions, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, ProviderOptions,
-    data::shared_root_key, executor::ServeExecutor, options,
+    EgressOptions, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, ProviderOptions, PublicTls,
+    data::shared_root_key, executor::ServeExecutor, listen::with_local_door, options,
 };
 use crate::output::Output;
 
@@ -33,6 +37,8 @@ pub enum Core {
     Gateway {
         #[command(flatten)]
         listen: Listen,
+        #[command(flatten)]
+        tls: PublicTls,
         #[command(flatten)]
         policy: PolicyUrls,
         /// The approval service's replicas, with commas between
@@ -124,7 +130,7 @@ pub struct LedgerUrls {
 
 #[derive(clap::Args)]
 pub struct RedisUrl {
-    /// The Redis server
+    /// Redis: redis://HOST, redis+cluster://HOST:PORT,… or redis+sentinel://HOST:PORT,…/NAME; rediss for TLS
     #[arg(long, env = "OUTLAY_REDIS_URL", hide_env_values = true, value_name = "URL")]
     redis_url: String,
 }
@@ -140,7 +146,7 @@ impl Role {
 
 impl Core {
     async fn run(self, output: Output) -> Result<()> {
-        let (name, port, listen) = match &self {
+        let (name, default_port, listen) = match &self {
             Self::Gateway { listen, .. } => ("gateway", 7420, listen),
             Self::Policy { listen, .. } => ("policy", 7421, listen),
             Self::Approval { listen, .. } => ("approval", 7422, listen),
@@ -150,91 +156,97 @@ impl Core {
         let (telemetry, stop) =
             (Telemetry::start(&format!("outlay-{name}"))?, super::stop_signal()?);
         let (keys, clock) = (Arc::new(options::keys(&shared_root_key()?)?), Clock::default());
-        let listener = listen.bind(port).await?;
-        let url = super::url_of(&listener)?;
-        let announce = || {
-            output.either(
-                &json!({ "url": url }),
-                &[format!("The {name} service is listening on {url}")],
-            )
+        let link = |name, urls: &[String]| Link::remote(name, urls, &keys, listen.allow_plaintext);
+        let policy_link = |urls: &PolicyUrls| link("its policy service", &urls.policy_url);
+        let ledger_link = |urls: &LedgerUrls| link("its ledger service", &urls.ledger_url);
+        let announce = async |port: &Port| {
+            let (url, monitor_url) = (port.url()?, listen.monitor(&port.readiness, &stop).await?);
+            let lines = [format!("The {name} service is listening on {url}")];
+            anyhow::Ok(output.either(&json!({ "url": url, "monitorUrl": monitor_url }), &lines)?)
         };
 
-        let service = match self {
-            Self::Gateway { policy, approval_url, public_url, options, .. } => {
-                let approval = Link::remote("its approval service", &approval_url, &keys)?;
-                let parts = outlay_gateway::Parts {
-                    policy: policy.link(&keys)?,
-                    approval,
-                    keys,
-                    pages: super::pages::new(
-                        &url,
-                        public_url.as_deref(),
-                        options.executor_url.as_deref(),
-                    )?,
-                    issuer: options.into_issuer()?,
-                    clock,
-                };
-                announce()?;
-                outlay_gateway::serve(parts, listener, stop).await?;
+        let (service, readiness): (Arc<dyn Service>, _) = match &self {
+            Self::Gateway { tls, policy, approval_url, public_url, options, .. } => {
+                let (ports, local_url) = with_local_door(listen.public(default_port, tls).await?)?;
+                let pages = super::pages::new(
+                    &local_url,
+                    public_url.as_ref().unwrap_or(&ports[0].url()?),
+                    options.executor_url.as_deref(),
+                )?;
+                let (policy, approval, issuer) = (
+                    policy_link(policy)?,
+                    link("its approval service", approval_url)?,
+                    options.clone().into_issuer()?,
+                );
+                announce(&ports[0]).await?;
+                outlay_gateway::serve(
+                    outlay_gateway::Parts { policy, approval, keys, issuer, clock, pages },
+                    ports,
+                    stop,
+                )
+                .await?;
                 telemetry.stop().await;
                 return Ok(());
             }
             Self::Policy { redis, ledger, options, .. } => {
-                let (links, egress) = options.into_parts(GATEWAY_URL);
-                let ledger = ledger.link(&keys)?;
-                let (counters, keys) = (redis.connect().await?, Arc::clone(&keys));
-                outlay_policy::service(
-                    outlay_policy::Parts { ledger, counters, keys, clock, links, egress },
-                    stop.clone(),
-                )
+                let ((links, egress, agent_rate), (counters, readiness)) =
+                    (options.clone().into_parts(GATEWAY_URL), redis.connect().await?);
+                let parts = outlay_policy::Parts {
+                    ledger: ledger_link(ledger)?,
+                    counters,
+                    keys: Arc::clone(&keys),
+                    clock,
+                    links,
+                    egress,
+                    agent_rate,
+                };
+                (outlay_policy::service(parts, stop.clone()), readiness)
             }
             Self::Approval { redis, policy, public_url, provider, .. } => {
-                let (policy, counters, keys) =
-                    (policy.link(&keys)?, redis.connect().await?, Arc::clone(&keys));
-                outlay_approval::service(outlay_approval::Parts {
-                    policy,
-                    counters,
-                    keys,
-                    clock,
-                    provider: provider.into_provider(&public_url)?,
-                })
+                let (provider, (counters, readiness)) =
+                    (provider.clone().into_provider(public_url)?, redis.connect().await?);
+                (
+                    outlay_approval::service(outlay_approval::Parts {
+                        policy: policy_link(policy)?,
+                        counters,
+                        keys: Arc::clone(&keys),
+                        clock,
+                        provider,
+                    }),
+                    readiness,
+                )
             }
-            Self::Ledger { database_url, .. } => outlay_ledger::service(
-                Store::postgres(&database_url).await?,
-                Arc::clone(&keys),
-                clock,
-            ),
+            Self::Ledger { database_url, .. } => {
+                let store = Store::postgres(database_url).await?;
+                (
+                    outlay_ledger::service(store.clone(), Arc::clone(&keys), clock),
+                    super::readiness(Some(store), None),
+                )
+            }
             Self::Notifier { ledger, policy, egress, .. } => {
-                let (ledger, policy, keys) =
-                    (ledger.link(&keys)?, policy.link(&keys)?, Arc::clone(&keys));
-                let parts =
-                    outlay_notifier::Parts { ledger, policy, keys, clock, egress: egress.build() };
+                let parts = outlay_notifier::Parts {
+                    ledger: ledger_link(ledger)?,
+                    policy: policy_link(policy)?,
+                    keys: Arc::clone(&keys),
+                    clock,
+                    egress: egress.build(),
+                };
                 tokio::spawn(stop.clone().run_until_cancelled_owned(outlay_notifier::run(parts)));
                 // No one calls it, so its port has only health.
-                Arc::new(Router::new("notifier", Arc::new(())))
+                (Arc::new(Router::new("notifier", Arc::new(()))), Readiness::default())
             }
         };
-        announce()?;
-        serve::internal(listener, service, keys, stop).await?;
+        let port = Port { readiness, ..listen.internal(default_port, &keys).await? };
+        announce(&port).await?;
+        serve::internal(port, service, keys, stop).await?;
         telemetry.stop().await;
         Ok(())
     }
 }
 
-impl PolicyUrls {
-    fn link(&self, keys: &Keys) -> Result<Link> {
-        Link::remote("its policy service", &self.policy_url, keys)
-    }
-}
-
 impl RedisUrl {
-    async fn connect(&self) -> Result<Arc<Counters>> {
-        Counters::connect(&self.redis_url).await.map(Arc::new)
-    }
-}
-
-impl LedgerUrls {
-    fn link(&self, keys: &Keys) -> Result<Link> {
-        Link::remote("its ledger service", &self.ledger_url, keys)
+    async fn connect(&self) -> Result<(Arc<Counters>, Readiness)> {
+        let counters = Arc::new(Counters::connect(&self.redis_url).await?);
+        Ok((Arc::clone(&counters), super::readiness(None, Some(counters))))
     }
 }

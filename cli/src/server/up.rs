@@ -7,13 +7,18 @@ use outlay_api::{Reason, Rpc, internal::credential::Kind, v1::CreateWorkspaceReq
 use outlay_counters::Counters;
 use outlay_keys::Keys;
 use outlay_ledger::Store;
-use outlay_runtime::{Clock, Context, Link, serve::CancellationToken, telemetry::Telemetry};
+use outlay_runtime::{
+    Clock, Context, Link,
+    monitor::Readiness,
+    serve::{CancellationToken, Port},
+    telemetry::Telemetry,
+};
 use serde_json::json;
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::task::JoinHandle;
 
 use super::{
-    DataFolder, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, ProviderOptions, executor,
-    options,
+    DataFolder, GATEWAY_URL, GatewayOptions, Listen, PolicyOptions, ProviderOptions, PublicTls,
+    executor, listen::with_local_door, options,
 };
 use crate::output::Output;
 
@@ -23,6 +28,8 @@ pub struct Up {
     data: DataFolder,
     #[command(flatten)]
     listen: Listen,
+    #[command(flatten)]
+    tls: PublicTls,
     #[command(flatten)]
     policy: PolicyOptions,
     #[command(flatten)]
@@ -64,7 +71,7 @@ pub struct Up {
 }
 
 pub struct Settings {
-    pub listener: TcpListener,
+    pub port: Port,
     pub policy: PolicyOptions,
     pub gateway: GatewayOptions,
     pub provider: ProviderOptions,
@@ -77,6 +84,9 @@ pub struct Settings {
 /// All the services, running in this process.
 pub struct Server {
     pub url: String,
+    /// Where this process calls itself.
+    local_url: String,
+    readiness: Readiness,
     pub keys: Arc<Keys>,
     policy: Link,
     store: Store,
@@ -87,7 +97,7 @@ pub struct Server {
 impl Up {
     pub async fn run(mut self, output: Output) -> Result<()> {
         let (telemetry, stop) = (Telemetry::start("outlay")?, super::stop_signal()?);
-        let listener = self.listen.bind(7420).await?;
+        let port = self.listen.public(7420, &self.tls).await?;
         let keys = options::keys(&self.data.root_key()?)?;
         let (store, counters) = match (&self.database_url, &self.redis_url) {
             (Some(database), Some(redis)) => {
@@ -97,14 +107,15 @@ impl Up {
         };
         let mut mounted = None;
         if let Some(config) = &self.executor {
-            let listener = self.listen.bind_to("--executor-listen", &self.executor_listen).await?;
-            self.gateway
-                .executor_url
-                .get_or_insert(super::url_of(&listener)?.replace("0.0.0.0", "127.0.0.1"));
-            mounted = Some((config, listener));
+            let door = self
+                .listen
+                .public_at("--executor-listen", &self.executor_listen, &self.tls)
+                .await?;
+            self.gateway.executor_url.get_or_insert(door.url()?.replace("0.0.0.0", "127.0.0.1"));
+            mounted = Some((config, door));
         }
         let settings = Settings {
-            listener,
+            port,
             policy: self.policy,
             gateway: self.gateway,
             provider: self.provider,
@@ -117,17 +128,17 @@ impl Up {
         // Before the first invite is made, so that a bad file cannot lose it.
         let mounted = match mounted {
             Some((config, listener)) => {
-                Some((executor::connect(config, &server.url).await?, listener))
+                Some((executor::connect(config, &server.local_url).await?, listener))
             }
             None => None,
         };
-        let executor_url =
-            mounted.as_ref().map(|(_, listener)| super::url_of(listener)).transpose()?;
+        let executor_url = mounted.as_ref().map(|(_, door)| door.url()).transpose()?;
+        let monitor_url = self.listen.monitor(&server.readiness, &stop).await?;
         let invite = server.create_first_workspace(&self.owner).await?;
-        announce(&server, executor_url, invite, &self.data, output)?;
+        announce(&server, [executor_url, monitor_url], invite, &self.data, output)?;
         match mounted {
             // It stops first, since it reports its last payments to the server.
-            Some((executor, listener)) => executor.serve(listener, stop).await?,
+            Some((executor, door)) => executor.serve(door, stop).await?,
             None => stop.cancelled().await,
         }
         server.stop().await?;
@@ -138,15 +149,21 @@ impl Up {
 
 impl Server {
     pub fn start(
-        Settings { listener, policy, gateway, provider, store, counters, keys, clock }: Settings,
+        Settings { port, policy, gateway, provider, store, counters, keys, clock }: Settings,
     ) -> Result<Self> {
-        let (url, stop) = (super::url_of(&listener)?, CancellationToken::new());
+        let (url, stop) = (port.url()?, CancellationToken::new());
         let (keys, counters) = (Arc::new(keys), Arc::new(counters));
+        let readiness = super::readiness(Some(store.clone()), Some(Arc::clone(&counters)));
+        let (ports, local_url) = with_local_door(Port { readiness: readiness.clone(), ..port })?;
         let provider = provider.into_provider(policy.public_url.as_deref().unwrap_or(&url))?;
-        let pages =
-            super::pages::new(&url, policy.public_url.as_deref(), gateway.executor_url.as_deref())?;
+        let pages = super::pages::new(
+            &local_url,
+            policy.public_url.as_ref().unwrap_or(&url),
+            gateway.executor_url.as_deref(),
+        )?;
         let notifier_egress = policy.egress.build();
-        let ((links, egress), issuer) = (policy.into_parts(&url), gateway.into_issuer()?);
+        let ((links, egress, agent_rate), issuer) =
+            (policy.into_parts(&url), gateway.into_issuer()?);
         let ledger =
             Link::local(outlay_ledger::service(store.clone(), Arc::clone(&keys), clock.clone()));
         let policy = outlay_policy::Parts {
@@ -156,6 +173,7 @@ impl Server {
             clock: clock.clone(),
             links,
             egress,
+            agent_rate,
         };
         let policy = Link::local(outlay_policy::service(policy, stop.clone()));
         let notifier = outlay_notifier::Parts {
@@ -182,8 +200,8 @@ impl Server {
             pages,
             clock,
         };
-        let gateway = tokio::spawn(outlay_gateway::serve(gateway, listener, stop.clone()));
-        Ok(Self { url, keys, policy, store, stop, gateway })
+        let gateway = tokio::spawn(outlay_gateway::serve(gateway, ports, stop.clone()));
+        Ok(Self { url, local_url, readiness, keys, policy, store, stop, gateway })
     }
 
     /// Returns the owner's invite, or `None` if an earlier start made the workspace.
@@ -208,7 +226,7 @@ impl Server {
 
 fn announce(
     server: &Server,
-    executor_url: Option<String>,
+    [executor_url, monitor_url]: [Option<String>; 2],
     invite: Option<String>,
     data: &DataFolder,
     output: Output,
@@ -218,6 +236,9 @@ fn announce(
     if let Some(url) = executor_url {
         lines.push(executor::announcement(&url));
         json["executorUrl"] = url.into();
+    }
+    if let Some(url) = monitor_url {
+        json["monitorUrl"] = url.into();
     }
     if let Some(invite) = invite {
         let operator_key = server.keys.operator_key();

@@ -56,7 +56,7 @@ async fn with_issuer(world: &mut World) -> (Tenant, StandIn) {
     let endpoint = StandIn::start().await;
     let [jwt_issuer, jwt_audience, jwks_url] =
         [ISSUER, "outlay-api", &endpoint.url].map(|text| Some(text.into()));
-    world.gateway = GatewayOptions { jwt_issuer, jwt_audience, jwks_url };
+    world.gateway = GatewayOptions { jwt_issuer, jwt_audience, jwks_url, executor_url: None };
     world.restart().await;
     let tenant = world.tenant(DAY_100).await;
     tenant.owner.ok(AddMemberRequest { email: ANA.into(), role: Role::Admin.into() }).await;

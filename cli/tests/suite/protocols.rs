@@ -17,7 +17,7 @@ use outlay_api::{
 use outlay_testbed::Wiring;
 use serde_json::{Value, json};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
 };
 use tonic::{
@@ -54,10 +54,9 @@ async fn post(url: &str, line: &str, credential: &str, body: &str) -> (u16, Valu
     (status, serde_json::from_str(&body).unwrap())
 }
 
-/// Without waiting for the body, which for a feed has no end.
-async fn status(url: &str, path: &str, credential: &str, body: &str) -> u16 {
-    let (mut stream, mut start) =
-        (TcpStream::connect(&url["http://".len()..]).await.unwrap(), [0; 12]);
+/// The status, and the body up to its first line break, since a feed's has no end.
+pub async fn first_line(url: &str, path: &str, credential: &str, body: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(&url["http://".len()..]).await.unwrap();
     let headers = format!(
         "authorization: Bearer {credential}\r\ncontent-type: application/json\r\ncontent-length: {}",
         body.len()
@@ -66,8 +65,16 @@ async fn status(url: &str, path: &str, credential: &str, body: &str) -> u16 {
         .write_all(format!("POST {path} HTTP/1.0\r\n{headers}\r\n\r\n{body}").as_bytes())
         .await
         .unwrap();
-    stream.read_exact(&mut start).await.unwrap();
-    str::from_utf8(&start[9..]).unwrap().parse().unwrap()
+    let mut lines = BufReader::new(stream).lines();
+    let status = lines.next_line().await.unwrap().unwrap()[9..12].parse().unwrap();
+    while !lines.next_line().await.unwrap().unwrap().is_empty() {}
+    // A feed that resumes at its end has nothing to say.
+    let line = tokio::time::timeout(
+        std::time::Duration::from_secs(if status == 200 { 2 } else { 60 }),
+        lines.next_line(),
+    )
+    .await;
+    (status, line.map(Result::unwrap).unwrap_or_default().unwrap_or_default())
 }
 
 fn spend_json(key: &str) -> String {
@@ -149,7 +156,7 @@ async fn each_method_admits_exactly_the_callers_that_it_declares() {
             callers.push((member.credential.clone(), admitted));
         }
         for (credential, admitted) in callers {
-            let status = status(&world.url, method.path, &credential, body).await;
+            let (status, _) = first_line(&world.url, method.path, &credential, body).await;
             assert!(
                 status < 500 && (status != 403) == (admitted || access.anyone),
                 "{} {credential}: {status}",

@@ -37,7 +37,7 @@ async fn a_guard_pays_a_card_once_with_or_without_an_executor() {
         }
         let run = || {
             guard.run(request.clone(), async |_| {
-                Ok::<_, ()>(Outcome::InFull(runs.set(runs.get() + 1)))
+                Ok::<_, ()>(Outcome::InFull(runs.replace(runs.get() + 1)))
             })
         };
         let Guarded::Pending(card) = run().await.unwrap() else { panic!("not pending") };

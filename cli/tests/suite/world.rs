@@ -47,7 +47,7 @@ pub struct World {
     /// Kept across restarts, or another test could take the port.
     listener: std::net::TcpListener,
     stores: Stores,
-    root_key: RootKey,
+    pub root_key: RootKey,
     folder: TempDir,
     _seat: SemaphorePermit<'static>,
 }
@@ -126,7 +126,7 @@ impl World {
             .with_checkpoint_keys(&self.checkpoint_keys)
             .unwrap();
         Server::start(Settings {
-            listener,
+            port: listener.into(),
             policy: self.policy.clone(),
             gateway: self.gateway.clone(),
             provider: Default::default(),

@@ -13,6 +13,7 @@ mod generated {
 
 pub use generated::outlay::{internal::v1 as internal, v1};
 pub use ids::{SpendId, WorkspaceId};
+pub use refusal::RETRY_AFTER;
 pub use v1::{Reason, Refusal, spend::State};
 
 /// The result of anything that a caller may be refused.

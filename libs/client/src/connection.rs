@@ -5,7 +5,7 @@ use std::{env, error::Error, sync::Arc, time::Duration};
 use http::uri::PathAndQuery;
 use outlay_api::{Reason, Refusal, Result, Rpc, WorkspaceId};
 use tonic::{
-    Code, Request, Status, Streaming,
+    Request, Status, Streaming,
     client::Grpc,
     metadata::AsciiMetadataValue,
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
@@ -151,9 +151,6 @@ impl Client {
 
     fn refusal(&self, status: &Status) -> Refusal {
         Refusal::from_status(status).unwrap_or_else(|| {
-            if status.code() == Code::OutOfRange {
-                return Refusal::invalid("request", "it is larger than 1 MiB; send less");
-            }
             let cause = status.source().map_or(status.message().into(), root_cause);
             let message = format!(
                 "No answer from Outlay at {}: {cause}. Check that it runs there.",

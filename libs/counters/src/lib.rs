@@ -8,7 +8,7 @@ mod redis;
 
 use std::time::Duration;
 
-use outlay_api::{Result, WorkspaceId, internal::Verdict};
+use outlay_api::{Result, WorkspaceId, internal::Verdict, time::Micros};
 use outlay_rules::{Hold, Room, money::Millionths};
 
 pub enum Counters {
@@ -57,6 +57,21 @@ impl Counters {
             Self::Memory(memory) => Ok(memory.apply(&operation)),
             Self::Redis(redis) => redis.apply(operation).await,
         }
+    }
+
+    /// The time of an entry that is known to have been committed. It outlasts Outlay's processes, so
+    /// it shows a database that was restored while they were stopped.
+    pub async fn witnessed(&self, workspace: WorkspaceId) -> Result<Micros> {
+        if let Self::Redis(redis) = self { redis.witnessed(workspace).await } else { Ok(0) }
+    }
+
+    pub async fn witness(&self, workspace: WorkspaceId, time: Micros) -> Result<()> {
+        if let Self::Redis(redis) = self { redis.witness(workspace, time).await } else { Ok(()) }
+    }
+
+    /// Whether they can be reached and written to.
+    pub async fn is_ready(&self) -> bool {
+        self.witness(WorkspaceId::NONE, 0).await.is_ok()
     }
 
     /// `None` if someone else has the lease.

@@ -27,13 +27,14 @@ impl Keys {
 
     pub fn decrypt(&self, workspace: WorkspaceId, owner: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, sealed) = sealed.split_first_chunk::<NONCE_LEN>()?;
-        let mut sealed = sealed.to_vec();
-        Some(
-            self.sealing
-                .open_in_place(nonce.into(), place(workspace, owner), &mut sealed)
-                .ok()?
-                .into(),
-        )
+        self.all().find_map(|keys| {
+            Some(
+                keys.sealing
+                    .open_in_place(nonce.into(), place(workspace, owner), &mut sealed.to_vec())
+                    .ok()?
+                    .into(),
+            )
+        })
     }
 }
 

@@ -3,23 +3,25 @@
 //! Each credential carries a MAC, so junk is refused without a look-up. Whether a genuine one still
 //! counts is for the workspace's configuration to say, which stores only its digest.
 
+mod certificate;
 mod checkpoint;
 mod encryption;
+mod root;
 mod ticket;
 mod token;
-
-use std::str::FromStr;
 
 use base64::{
     Engine,
     engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
 };
+pub use certificate::Certificate;
 use hmac::{Hmac, KeyInit, Mac};
 use outlay_api::{
     Reason, Refusal, Result, WorkspaceId,
     internal::credential::Kind,
     time::{Micros, SECOND},
 };
+pub use root::RootKey;
 use sha2::{Digest, Sha256};
 
 type HmacSha256 = Hmac<Sha256>;
@@ -32,10 +34,6 @@ const BODY_BYTES: usize = WORKSPACE_BYTES + RANDOM_BYTES;
 
 const OPERATOR_PREFIX: &str = "outlay_operator_";
 const SERVICE_PREFIX: &str = "outlay_service_";
-
-/// The one secret that all of a deployment's services share.
-#[derive(Clone)]
-pub struct RootKey([u8; 32]);
 
 /// Who a new key is for.
 #[derive(Clone, Copy, Debug)]
@@ -64,33 +62,10 @@ pub struct Keys {
     signing_secrets: HmacSha256,
     checkpoints: Vec<checkpoint::CheckpointKey>,
     sealing: aws_lc_rs::aead::LessSafeKey,
+    certificate_seed: [u8; 32],
     first_workspace: WorkspaceId,
-}
-
-impl RootKey {
-    pub fn generate() -> Self {
-        Self(rand::random())
-    }
-
-    pub fn expose_hex(&self) -> String {
-        hex::encode(self.0)
-    }
-
-    fn derive(&self, purpose: &str) -> [u8; 32] {
-        keyed(&self.0).chain_update(purpose).finalize().into_bytes().into()
-    }
-}
-
-impl FromStr for RootKey {
-    type Err = Refusal;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let mut key = [0; 32];
-        hex::decode_to_slice(text.trim(), &mut key).map_err(|_| {
-            Refusal::invalid("root key", "it must be 64 hex digits, as from `openssl rand -hex 32`")
-        })?;
-        Ok(Self(key))
-    }
+    /// Those of the other root keys, whose work is still accepted.
+    others: Vec<Keys>,
 }
 
 impl SigningSecret {
@@ -133,16 +108,18 @@ impl Holder {
 
 impl Keys {
     pub fn new(root: &RootKey) -> Result<Self> {
-        let [a, b, c, d, e, f, g, h, ..] = root.derive("first workspace");
+        let roots = || [root].into_iter().chain(&root.others);
         Ok(Self {
             credentials: keyed(&root.derive("credentials")),
             tokens: token::TokenKeys::new(&root.derive("tokens"))?,
-            tickets: vec![ticket::key(root)],
+            tickets: roots().map(ticket::key).collect(),
             fingerprints: keyed(&root.derive("fingerprints")),
             signing_secrets: keyed(&root.derive("signing secrets")),
-            checkpoints: vec![checkpoint::CheckpointKey::of(root)?],
+            checkpoints: roots().map(checkpoint::CheckpointKey::of).collect::<Result<_>>()?,
             sealing: encryption::key(root)?,
-            first_workspace: WorkspaceId(i64::from_be_bytes([a & 0x7f, b, c, d, e, f, g, h])),
+            certificate_seed: root.derive("services' certificate"),
+            first_workspace: root.first_workspace(),
+            others: root.others.iter().map(Self::new).collect::<Result<_>>()?,
         })
     }
 
@@ -197,7 +174,10 @@ impl Keys {
         if self.open(OPERATOR_PREFIX, text).is_some() {
             return Ok((WorkspaceId::NONE, Kind::Operator(true)));
         }
-        self.tokens.verify(text, now)
+        let verified = self.tokens.verify(text, now);
+        verified.or_else(|refusal| {
+            self.others.iter().find_map(|other| other.tokens.verify(text, now).ok()).ok_or(refusal)
+        })
     }
 
     /// A hash that only Outlay can compute, so that storing it gives no way to test a guess.
@@ -209,6 +189,15 @@ impl Keys {
     pub fn signing_secret(&self, workspace: WorkspaceId, secret_id: &str) -> SigningSecret {
         let mac = self.signing_secrets.clone().chain_update(workspace.0.to_be_bytes());
         SigningSecret(mac.chain_update(secret_id).finalize().into_bytes().into())
+    }
+
+    /// The same under each root key, so that a receiver's secret works until its root is dropped.
+    pub fn signing_secrets(&self, workspace: WorkspaceId, secret_id: &str) -> Vec<SigningSecret> {
+        self.all().map(|keys| keys.signing_secret(workspace, secret_id)).collect()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.others)
     }
 
     fn seal(&self, prefix: &str, body: &[u8; BODY_BYTES]) -> String {
@@ -223,7 +212,7 @@ impl Keys {
         if tag.len() != TAG_BYTES {
             return None;
         }
-        self.mac(prefix, body).verify_truncated_left(tag).ok()?;
+        self.all().find_map(|keys| keys.mac(prefix, body).verify_truncated_left(tag).ok())?;
         Some(WorkspaceId(i64::from_be_bytes(*body.first_chunk()?)))
     }
 

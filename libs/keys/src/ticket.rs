@@ -19,11 +19,15 @@ impl Keys {
     /// and all verify, so a key can be rotated while cards are open.
     pub fn with_ticket_keys(mut self, list: &str) -> Result<Self> {
         let problem = "give keys of 64 hex digits, or the word `root`, with commas between";
-        let read = |text: &str| match text.trim() {
-            "root" => Ok(self.tickets[0].clone()),
-            text => Ok(key(&text.parse().map_err(|_| Refusal::invalid("ticket keys", problem))?)),
-        };
-        self.tickets = list.split(',').map(read).collect::<Result<_>>()?;
+        let mut root = std::mem::take(&mut self.tickets);
+        for text in list.split(',').map(str::trim) {
+            match text {
+                "root" => self.tickets.append(&mut root),
+                text => self.tickets.push(key(&text
+                    .parse()
+                    .map_err(|_| Refusal::invalid("ticket keys", problem))?)),
+            }
+        }
         Ok(self)
     }
 

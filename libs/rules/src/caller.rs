@@ -152,6 +152,9 @@ impl Caller {
         if config.workspace.suspended {
             let message = "The workspace is suspended. Only the operator can resume it.";
             return Err(Refusal::new(Reason::WorkspaceSuspended, message));
+        } else if config.workspace.rewound {
+            let message = "The workspace is frozen, because its database lost committed entries. An owner must check what was paid, and unfreeze it.";
+            return Err(Refusal::new(Reason::WorkspaceFrozen, message));
         } else if config.workspace.frozen {
             let message = "The workspace is frozen. An admin can unfreeze it.";
             return Err(Refusal::new(Reason::WorkspaceFrozen, message));

@@ -123,6 +123,11 @@ pub(crate) fn approvers(config: &Config, spend: &Spend) -> String {
 fn change(config: &Config, change: &Change) -> String {
     let with_tools = |tools: &[String]| format!(" with {}", tools.join(", "));
     let (subject, terms) = match &change.subject {
+        Some(Subject::Workspace(workspace))
+            if workspace.rewound && change.action() == Action::Blocked =>
+        {
+            return "froze the workspace: its database lost committed entries".into();
+        }
         Some(Subject::Workspace(workspace)) => {
             (format!("workspace {}", quoted(&workspace.name)), String::new())
         }

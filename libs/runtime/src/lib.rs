@@ -3,6 +3,8 @@
 pub mod batch;
 mod clock;
 mod link;
+pub mod metrics;
+pub mod monitor;
 mod router;
 pub mod serve;
 pub mod telemetry;

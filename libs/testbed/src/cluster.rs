@@ -17,6 +17,7 @@ pub struct Outlay {
     pub url: String,
     /// The line that it printed when it was ready.
     pub announcement: Value,
+    again: Command,
 }
 
 /// Replicas of the four services.
@@ -49,6 +50,10 @@ impl Outlay {
         if !command.get_envs().any(|(name, _)| name == "OUTLAY_LISTEN") {
             command.env("OUTLAY_LISTEN", "127.0.0.1:0");
         }
+        let mut again = Self::command(command.get_program().as_ref());
+        again
+            .args(command.get_args())
+            .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         let mut daemon = Daemon::spawn(command.arg("--json").stdout(Stdio::piped()), "KILL", None)?;
         let line = BufReader::new(daemon.stdout()?)
             .lines()
@@ -56,7 +61,15 @@ impl Outlay {
             .context("outlay ended before it was ready")??;
         let announcement: Value = serde_json::from_str(&line)?;
         let url = announcement["url"].as_str().context("outlay announced no URL")?.into();
-        Ok(Self { daemon, url, announcement })
+        Ok(Self { daemon, url, announcement, again })
+    }
+
+    /// Stops it, and starts it again at the same address.
+    pub fn restart(&mut self) -> Result<()> {
+        anyhow::ensure!(self.daemon.stop("TERM")?.success(), "it did not stop cleanly");
+        let address = self.url.rsplit('/').next().unwrap_or_default();
+        *self = Self::start(self.again.env("OUTLAY_LISTEN", address))?;
+        Ok(())
     }
 }
 

@@ -85,10 +85,14 @@ impl Drop for Daemon {
     }
 }
 
+pub fn free_port() -> Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
 /// Starts a server on a free port. Another process may take the port first, so it tries a few.
-pub(crate) fn on_free_port<T>(mut start: impl FnMut(u16) -> Result<T>) -> Result<(u16, T)> {
+pub fn on_free_port<T>(mut start: impl FnMut(u16) -> Result<T>) -> Result<(u16, T)> {
     let mut attempt = || {
-        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let port = free_port()?;
         Ok((port, start(port)?))
     };
     attempt().or_else(|_: anyhow::Error| attempt()).or_else(|_| attempt())

@@ -7,5 +7,5 @@ mod daemon;
 mod stores;
 
 pub use cluster::{Cluster, Outlay, Wiring};
-pub use daemon::Daemon;
+pub use daemon::{Daemon, free_port, on_free_port};
 pub use stores::{Postgres, Redis};

@@ -5,7 +5,7 @@ use std::{
     io::{Read, Write},
     net::TcpStream,
     os::unix::{
-        fs::{MetadataExt, chown},
+        fs::{MetadataExt, PermissionsExt, chown},
         process::CommandExt,
     },
     path::{Path, PathBuf},
@@ -31,15 +31,13 @@ pub struct Postgres {
 
 pub struct Redis {
     pub daemon: Daemon,
-    port: u16,
+    pub port: u16,
+    folder: TempDir,
 }
 
 impl Postgres {
     pub fn start() -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("outlay-postgres-").tempdir()?;
-        if folder.path().metadata()?.uid() == 0 {
-            chown(folder.path(), Some(NOBODY), Some(NOBODY))?;
-        }
+        let folder = private_folder()?;
         let settings =
             ["--username=outlay", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"];
         run(program("initdb", folder.path())?.args(settings))?;
@@ -54,6 +52,44 @@ impl Postgres {
         Ok(format!("postgres://outlay@127.0.0.1:{}/{name}", self.port))
     }
 
+    /// Another server with a copy of this one's data as it is now. A standby goes on following it.
+    pub fn copy(&self, as_standby: bool) -> Result<Self> {
+        let folder = private_folder()?;
+        let mut backup = client("pg_basebackup", folder.path(), self.port)?;
+        run(backup
+            .args(["--checkpoint=fast", "--no-sync", "-D", "data"])
+            .args(as_standby.then_some("--write-recovery-conf")))?;
+        let (port, daemon) = on_free_port(|port| serve_postgres(folder.path(), port))?;
+        Ok(Self {
+            daemon,
+            port,
+            databases: AtomicU32::new(self.databases.load(Ordering::Relaxed)),
+            folder,
+        })
+    }
+
+    /// Stops, and starts again at the address of a server that has gone, as a failover or a restore does.
+    pub fn take_over_from(&mut self, gone: &Self) -> Result<()> {
+        self.daemon.stop("INT")?;
+        drop(fs::remove_file(self.folder.path().join("data/standby.signal")));
+        self.port = gone.port;
+        self.restart()
+    }
+
+    /// Gives it a file in its data folder, which only it can read.
+    pub fn install(&self, name: &str, text: &str) -> Result<()> {
+        let (file, owner) =
+            (self.folder.path().join("data").join(name), self.folder.path().metadata()?);
+        fs::write(&file, text)?;
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o600))?;
+        Ok(chown(&file, Some(owner.uid()), None)?)
+    }
+
+    /// Runs one of PostgreSQL's client programs against it.
+    pub fn run_client(&self, name: &str, arguments: &[&str]) -> Result<()> {
+        run(client(name, self.folder.path(), self.port)?.args(arguments))
+    }
+
     /// Starts it again after `daemon.stop`, with the same data and port.
     pub fn restart(&mut self) -> Result<()> {
         self.daemon = serve_postgres(self.folder.path(), self.port)?;
@@ -63,8 +99,15 @@ impl Postgres {
 
 impl Redis {
     pub fn start() -> Result<Self> {
-        let (port, daemon) = on_free_port(serve_redis)?;
-        Ok(Self { daemon, port })
+        Self::start_with("")
+    }
+
+    /// With more lines in its configuration file. A line `sentinel …` makes it a sentinel.
+    pub fn start_with(settings: &str) -> Result<Self> {
+        let folder = TempDir::new()?;
+        fs::write(folder.path().join("redis.conf"), settings)?;
+        let (port, daemon) = on_free_port(|port| serve_redis(folder.path(), port))?;
+        Ok(Self { daemon, port, folder })
     }
 
     pub fn url(&self) -> String {
@@ -73,9 +116,17 @@ impl Redis {
 
     /// Starts it again after `daemon.stop`, empty and on the same port.
     pub fn restart(&mut self) -> Result<()> {
-        self.daemon = serve_redis(self.port)?;
+        self.daemon = serve_redis(self.folder.path(), self.port)?;
         Ok(())
     }
+}
+
+fn private_folder() -> Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("outlay-postgres-").tempdir()?;
+    if folder.path().metadata()?.uid() == 0 {
+        chown(folder.path(), Some(NOBODY), Some(NOBODY))?;
+    }
+    Ok(folder)
 }
 
 fn serve_postgres(folder: &Path, port: u16) -> Result<Daemon> {
@@ -95,12 +146,16 @@ fn serve_postgres(folder: &Path, port: u16) -> Result<Daemon> {
     Ok(daemon)
 }
 
-fn serve_redis(port: u16) -> Result<Daemon> {
-    let mut command = Command::new("redis-server");
+fn serve_redis(folder: &Path, port: u16) -> Result<Daemon> {
+    // Another server that speaks the protocol, such as `valkey-server`, can take its place.
+    let mut command =
+        Command::new(std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()));
+    let is_sentinel = fs::read_to_string(folder.join("redis.conf"))?.contains("sentinel ");
+    command.current_dir(folder).arg("redis.conf").args(is_sentinel.then_some("--sentinel"));
     command
         .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""])
         .stdout(Stdio::null());
-    let mut daemon = Daemon::spawn(&mut command, "KILL", None)?;
+    let mut daemon = Daemon::spawn(&mut command, "KILL", Some(folder))?;
     let ping = || -> std::io::Result<bool> {
         let (mut stream, mut reply) = (TcpStream::connect(("127.0.0.1", port))?, [0; 5]);
         stream.set_read_timeout(Some(Duration::from_secs(1)))?;

@@ -21,12 +21,11 @@ use outlay_client::Client;
 use outlay_rules::text;
 use outlay_runtime::{
     Clock,
-    serve::{self, CancellationToken},
+    serve::{CancellationToken, Port},
     web::refuse,
 };
 use rail::Payer;
 use stripe::Stripe;
-use tokio::net::TcpListener;
 use tokio_util::task::TaskTracker;
 use tonic::body::Body;
 use web::{Incoming, Reply};
@@ -73,7 +72,7 @@ impl Executor {
     }
 
     /// Serves until `stop`, and then finishes the payments under way.
-    pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
+    pub async fn serve(self, port: Port, stop: CancellationToken) -> anyhow::Result<()> {
         let (tasks, executor) = (self.tasks.clone(), Arc::new(self));
         if !executor.tools.is_empty() {
             tasks.spawn(
@@ -81,7 +80,7 @@ impl Executor {
             );
         }
         let front = move |request| Arc::clone(&executor).answer(request);
-        let served = serve::port(listener, &[], front, stop).await;
+        let served = port.serve(&[], front, stop).await;
         tasks.close();
         tasks.wait().await;
         served

@@ -13,8 +13,9 @@ use outlay_api::{
         MintTokenRequest,
     },
 };
-use outlay_runtime::{Context, serve, telemetry};
+use outlay_runtime::{Context, serve, telemetry, web};
 use prost::Message;
+use tonic::body::Body;
 use tracing::Instrument;
 
 use crate::{Gateway, Issuer, cookie};
@@ -38,9 +39,32 @@ pub struct Call {
 }
 
 impl Call {
-    pub async fn forward(&self, request: Bytes) -> Result<Bytes> {
-        let (parts, method) = (&self.gateway.parts, self.method);
+    /// The credential is checked first, so that a stranger's body is never read.
+    pub async fn receive(&self, body: Body) -> Result<(Context, Bytes)> {
+        Ok((self.context().await?, web::read_body(body).await?))
+    }
+
+    pub async fn unary(&self, context: Context, request: Bytes) -> Result<Bytes> {
+        // Agents get half of the queue behind, so a block or a settlement always finds room in it.
+        let is_agent = matches!(
+            context.credential,
+            Some(Kind::AgentKey(_) | Kind::Agent(_) | Kind::Anonymous(_))
+        );
+        let _seat = is_agent
+            .then(|| self.gateway.agents_calls.try_acquire())
+            .transpose()
+            .map_err(|_| Refusal::busy())?;
+        let _timer = self.gateway.methods[self.method.path].1.start_timer();
+        self.forward(context, request).await
+    }
+
+    async fn context(&self) -> Result<Context> {
         let (workspace, kind) = self.verify().await?;
+        Ok(Context { workspace, credential: Some(kind), method: self.method })
+    }
+
+    async fn forward(&self, context: Context, request: Bytes) -> Result<Bytes> {
+        let (parts, method) = (&self.gateway.parts, self.method);
         let link = if method.access.anyone || APPROVAL_METHODS.contains(&method.path) {
             &parts.approval
         } else {
@@ -51,8 +75,7 @@ impl Call {
             &method,
             self.header(telemetry::TRACE_PARENT).unwrap_or_default(),
         );
-        let forwarding =
-            link.forward(Context { workspace, credential: Some(kind), method }, &method, request);
+        let forwarding = link.forward(context, &method, request);
         let late = |_| Refusal::unavailable("its other services", "no answer came in time");
         tokio::time::timeout(serve::DEADLINE, forwarding.instrument(span)).await.map_err(late)?
     }
@@ -60,8 +83,7 @@ impl Call {
     /// A stream is a chain of calls, so each page checks the credential and the caller's authority
     /// again. A refusal of the first page refuses the call.
     pub async fn stream(self, request: Bytes) -> Result<impl Stream<Item = Result<Bytes>> + Send> {
-        let seat =
-            Arc::clone(&self.gateway.streams).try_acquire_owned().map_err(|_| Refusal::busy())?;
+        let seat = self.gateway.streams.seat(self.context().await?.workspace)?;
         let first = self.page(request).await?;
         let later = stream::try_unfold((self, seat, first.next), |(call, seat, next)| async {
             let Some(request) = next else { return Ok(None) };
@@ -80,7 +102,8 @@ impl Call {
     }
 
     async fn page(&self, request: Bytes) -> Result<StreamPage> {
-        StreamPage::decode(self.forward(request).await?).map_err(Refusal::internal)
+        StreamPage::decode(self.forward(self.context().await?, request).await?)
+            .map_err(Refusal::internal)
     }
 
     async fn verify(&self) -> Result<(WorkspaceId, Kind)> {

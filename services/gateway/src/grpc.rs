@@ -1,84 +1,78 @@
-//! gRPC. Messages pass through as bytes: only the service that acts on one decodes it.
+//! gRPC's framing. Messages pass through as bytes: only the service that acts on one decodes it.
 
-use bytes::{Buf, BufMut, Bytes};
-use futures_util::TryStreamExt;
-use http::{Request, Response};
-use tonic::{
-    Status,
-    body::Body,
-    codec::{BufferSettings, Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
-    server::Grpc,
-};
+use std::convert::Infallible;
 
-use crate::{Call, REQUEST_BYTES_MAX};
+use bytes::{BufMut, Bytes};
+use futures_util::{StreamExt, future::ready, stream};
+use http::{HeaderMap, HeaderValue, Response, header::CONTENT_TYPE};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use outlay_api::{Refusal, Result};
+use tonic::{Status, body::Body};
 
-/// Fits an ordinary spend. The default would allocate 8 KiB twice for each call.
-const BUFFER_BYTES: usize = 1024;
-const YIELD_BYTES: usize = 32 * 1024;
+use crate::Call;
 
-pub async fn handle(mut call: Option<Call>, request: Request<Body>) -> Response<Body> {
-    let mut grpc = Grpc::new(Opaque).max_decoding_message_size(REQUEST_BYTES_MAX);
-    let is_stream = call.as_ref().is_some_and(|call| call.method.is_stream);
-    let mut take =
-        || call.take().ok_or_else(|| Status::unimplemented("Outlay has no such method."));
-    if is_stream {
-        let stream = tower::service_fn(|request: tonic::Request<Bytes>| {
-            let call = take();
-            async {
-                Ok(tonic::Response::new(
-                    call?.stream(request.into_inner()).await?.map_err(Status::from),
-                ))
-            }
+pub async fn handle(call: Option<Call>, body: Body) -> Response<Body> {
+    let Some(call) = call else {
+        return Status::unimplemented("Outlay has no such method.").into_http();
+    };
+    answer(call, body).await.unwrap_or_else(|refusal| status(refusal).into_http())
+}
+
+async fn answer(call: Call, body: Body) -> Result<Response<Body>> {
+    let (context, body) = call.receive(body).await?;
+    let request = unframe(body)?;
+    let body = if call.method.is_stream {
+        let messages = Box::pin(call.stream(request)).await?;
+        let frames = messages.map(|message| {
+            message.map_or_else(|refusal| end(Some(refusal)), |message| frame(&message))
         });
-        return Box::pin(grpc.server_streaming(stream, request)).await;
-    }
-    let forward = tower::service_fn(|request: tonic::Request<Bytes>| {
-        let call = take();
-        async { Ok(tonic::Response::new(call?.forward(request.into_inner()).await?)) }
-    });
-    grpc.unary(forward, request).await
+        // The first trailers end the body, so these last are sent only if there was no refusal.
+        Body::new(StreamBody::new(
+            frames.chain(stream::once(ready(end(None)))).map(Ok::<_, Infallible>),
+        ))
+    } else {
+        Body::new(StreamBody::new(stream::iter(
+            [frame(&call.unary(context, request).await?), end(None)].map(Ok::<_, Infallible>),
+        )))
+    };
+    let mut response = Response::new(body);
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    Ok(response)
 }
 
-struct Opaque;
-
-impl Codec for Opaque {
-    type Encode = Bytes;
-    type Decode = Bytes;
-    type Encoder = Self;
-    type Decoder = Self;
-
-    fn encoder(&mut self) -> Self {
-        Self
-    }
-
-    fn decoder(&mut self) -> Self {
-        Self
-    }
-}
-
-impl Encoder for Opaque {
-    type Item = Bytes;
-    type Error = Status;
-
-    fn encode(&mut self, message: Bytes, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        out.put(message);
-        Ok(())
-    }
-
-    fn buffer_settings(&self) -> BufferSettings {
-        BufferSettings::new(BUFFER_BYTES, YIELD_BYTES)
+fn unframe(body: Bytes) -> Result<Bytes> {
+    match body.split_first_chunk::<5>() {
+        Some(([0, length @ ..], message))
+            if usize::try_from(u32::from_be_bytes(*length)) == Ok(message.len()) =>
+        {
+            Ok(body.slice_ref(message))
+        }
+        Some(([1, _, _, _, _], _)) => {
+            Err(Refusal::invalid("request", "it is compressed; send it as it is"))
+        }
+        _ => Err(Refusal::invalid("request", "it is not one gRPC message")),
     }
 }
 
-impl Decoder for Opaque {
-    type Item = Bytes;
-    type Error = Status;
+fn frame(message: &[u8]) -> Frame<Bytes> {
+    let mut framed = Vec::with_capacity(5 + message.len());
+    framed.put_u8(0);
+    framed.put_u32(message.len().try_into().unwrap_or(u32::MAX));
+    framed.put_slice(message);
+    Frame::data(framed.into())
+}
 
-    fn decode(&mut self, message: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
-        Ok(Some(message.copy_to_bytes(message.remaining())))
+fn end(refusal: Option<Refusal>) -> Frame<Bytes> {
+    let mut trailers = HeaderMap::with_capacity(1);
+    match refusal {
+        Some(refusal) => drop(status(refusal).add_header(&mut trailers)),
+        None => drop(trailers.insert(Status::GRPC_STATUS, HeaderValue::from_static("0"))),
     }
+    Frame::trailers(trailers)
+}
 
-    fn buffer_settings(&self) -> BufferSettings {
-        BufferSettings::new(BUFFER_BYTES, YIELD_BYTES)
-    }
+fn status(refusal: Refusal) -> Status {
+    crate::count(&refusal);
+    refusal.into()
 }

@@ -12,7 +12,7 @@ use http::{
 use http_body::Frame;
 use http_body_util::StreamBody;
 use outlay_api::{Reason, Refusal, Result, json};
-use outlay_runtime::web::{JSON, read_body, refuse, respond};
+use outlay_runtime::web::{JSON, refuse, respond};
 use tonic::body::Body;
 
 use crate::{Call, cookie};
@@ -33,15 +33,19 @@ pub async fn handle(call: Option<Call>, request: Request<Body>) -> Response<Body
         let refusal = Refusal::invalid("content-type", "send application/json, or use gRPC");
         return refuse(Some(StatusCode::UNSUPPORTED_MEDIA_TYPE), &refusal);
     }
-    answer(call, request.into_body()).await.unwrap_or_else(|refusal| refuse(None, &refusal))
+    answer(call, request.into_body())
+        .await
+        .inspect_err(crate::count)
+        .unwrap_or_else(|refusal| refuse(None, &refusal))
 }
 
 async fn answer(call: Call, body: Body) -> Result<Response<Body>> {
     let method = call.method;
-    let request = Bytes::from(json::read_request(&method, &read_body(body).await?)?);
+    let (context, body) = call.receive(body).await?;
+    let request = Bytes::from(json::read_request(&method, &body)?);
     if !method.is_stream {
         let (response, cookie) =
-            cookie::after(&call, &request, call.forward(request.clone()).await?)?;
+            cookie::after(&call, &request, call.unary(context, request.clone()).await?)?;
         let mut response =
             respond(StatusCode::OK, JSON, Body::new(json::write_response(&method, &response)?));
         response.headers_mut().extend(cookie.map(|cookie| (SET_COOKIE, cookie)));

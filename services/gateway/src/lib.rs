@@ -7,25 +7,24 @@ mod cookie;
 mod forward;
 mod grpc;
 mod json;
+mod seats;
 
 use std::{collections::HashMap, sync::Arc};
 
 use forward::Call;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, try_join_all};
 use http::{Request, Response, header::CONTENT_TYPE};
-use outlay_api::{Method, PUBLIC_DESCRIPTORS, PUBLIC_METHODS};
+use outlay_api::{Method, PUBLIC_DESCRIPTORS, PUBLIC_METHODS, Refusal};
 pub use outlay_issuer::Issuer;
 use outlay_keys::Keys;
 use outlay_runtime::{
     Clock, Link,
-    serve::{self, CancellationToken},
-    web::REQUEST_BYTES_MAX,
+    batch::QUEUE_MAX,
+    metrics,
+    serve::{CancellationToken, Port},
 };
-use tokio::{net::TcpListener, sync::Semaphore};
+use tokio::sync::Semaphore;
 use tonic::body::Body;
-
-/// Each open stream reads its spend once a second, and keeps a call open behind the gateway.
-const STREAMS_MAX: usize = 2048;
 
 pub struct Parts {
     pub policy: Link,
@@ -41,31 +40,36 @@ pub type Pages = Box<dyn Fn(Request<Body>) -> BoxFuture<'static, Response<Body>>
 
 struct Gateway {
     parts: Parts,
-    methods: HashMap<&'static str, Method>,
-    streams: Arc<Semaphore>,
+    methods: HashMap<&'static str, (Method, metrics::Histogram)>,
+    streams: Arc<seats::Streams>,
+    agents_calls: Semaphore,
     stop: CancellationToken,
 }
 
 /// Serves the public API as gRPC and as JSON, with health and reflection, until `stop`.
-pub async fn serve(
-    parts: Parts,
-    listener: TcpListener,
-    stop: CancellationToken,
-) -> anyhow::Result<()> {
-    let methods = PUBLIC_METHODS.iter().map(|method| (method.path, *method)).collect();
+pub async fn serve(parts: Parts, ports: Vec<Port>, stop: CancellationToken) -> anyhow::Result<()> {
+    let timed = |method: &Method| {
+        (method.path, (*method, metrics::CALL_SECONDS.with_label_values(&[method.names().1])))
+    };
+    let (methods, agents_calls) =
+        (PUBLIC_METHODS.iter().map(timed).collect(), Semaphore::new(QUEUE_MAX / 2));
     let gateway = Arc::new(Gateway {
         parts,
         methods,
-        streams: Arc::new(Semaphore::new(STREAMS_MAX)),
+        streams: Arc::default(),
+        agents_calls,
         stop: stop.clone(),
     });
-    serve::port(
-        listener,
-        PUBLIC_DESCRIPTORS,
-        move |request| handle(Arc::clone(&gateway), request),
-        stop,
+    let front = move |request| handle(Arc::clone(&gateway), request);
+    try_join_all(
+        ports.into_iter().map(|port| port.serve(PUBLIC_DESCRIPTORS, front.clone(), stop.clone())),
     )
     .await
+    .map(drop)
+}
+
+fn count(refusal: &Refusal) {
+    metrics::REFUSALS.with_label_values(&[refusal.reason().as_str_name()]).inc();
 }
 
 async fn handle(gateway: Arc<Gateway>, mut request: Request<Body>) -> Response<Body> {
@@ -77,10 +81,10 @@ async fn handle(gateway: Arc<Gateway>, mut request: Request<Body>) -> Response<B
         return (gateway.parts.pages)(request).await;
     }
     let headers = std::mem::take(request.headers_mut());
-    let method = gateway.methods.get(request.uri().path()).copied();
+    let method = gateway.methods.get(request.uri().path()).map(|&(method, _)| method);
     let call = method.map(|method| Call { gateway, method, headers });
     if is_grpc {
-        grpc::handle(call, request).await
+        grpc::handle(call, request.into_body()).await
     } else {
         Box::pin(json::handle(call, request)).await
     }

@@ -9,6 +9,7 @@ use outlay_api::{
         AppendRequest, AppendResponse, Draft, Findings, ReadTotalsRequest, ReadTotalsResponse,
         Snapshot, Verdict, append_response::Outcome,
     },
+    time::Micros,
     v1::{Entry, Step, change::Subject},
 };
 use outlay_proof::tree::{self, Hash};
@@ -42,6 +43,8 @@ pub struct Book {
     pub history: History,
     /// The stored entries do not hash to the head. They can be read, and nothing is added to them.
     pub is_damaged: bool,
+    /// The time of an entry that this replica saw committed, if the database has since lost it.
+    pub witnessed: Micros,
     /// What each change after `recent_since` touched.
     pub recent: VecDeque<(i64, Touched)>,
     pub recent_since: i64,
@@ -67,6 +70,7 @@ impl Book {
             totals,
             history,
             is_damaged: false,
+            witnessed: 0,
             recent: VecDeque::new(),
             recent_since: version,
             unsaved: 0,
@@ -118,6 +122,13 @@ impl Book {
             response.set_outcome(Outcome::Refused);
             let cause = format!("the entries of {} do not hash to its head", self.workspace);
             return Ok(AppendResponse { refusal: Some(Refusal::internal(cause)), ..response });
+        }
+        if self.head.sequence > 0
+            && self.head.time < request.witnessed.max(self.witnessed)
+            && !request.records_loss
+        {
+            response.set_outcome(Outcome::Rewound);
+            return Ok(response);
         }
         let key = step_key(request)?;
         if key.is_some_and(|key| known.steps.contains(&key)) {

@@ -32,6 +32,7 @@ pub async fn load(store: &Store, workspace: WorkspaceId, known: Option<Book>) ->
     }
 
     let restored = snapshot.and_then(|bytes| restore(workspace, &bytes, &policy, &head));
+    let witnessed = known.as_ref().map_or(0, |book| book.head.time.max(book.witnessed));
     if let Some(mut book) = known.or(restored) {
         if follow(store, &mut book, &policy, &head).await? {
             return Ok(book);
@@ -40,6 +41,7 @@ pub async fn load(store: &Store, workspace: WorkspaceId, known: Option<Book>) ->
     }
     let mut book =
         Book::new(workspace, Head::default(), Totals::new(Arc::default(), 0)?, head.version);
+    book.witnessed = witnessed;
     book.is_damaged = !follow(store, &mut book, &policy, &head).await?;
     Ok(book)
 }

@@ -16,6 +16,7 @@ use outlay_rules::{References, entry};
 use outlay_runtime::{
     Clock,
     batch::{Answer, answer},
+    metrics,
 };
 use prost::Message;
 use tokio::time::{Duration, timeout};
@@ -136,10 +137,12 @@ async fn commit(Parts { store, clock, indexer }: &Parts, turns: &mut [Turn], war
     }
     let silent =
         |_| (Err(sqlx::Error::PoolTimedOut), Err(store::unavailable(sqlx::Error::PoolTimedOut)));
+    let timer = (!appends.is_empty()).then(|| metrics::COMMIT_SECONDS.start_timer());
     let (moved, heads) =
         timeout(STATEMENT_DEADLINE, join(store.append(appends), store.heads(&readers)))
             .await
             .unwrap_or_else(silent);
+    drop(timer);
     let moved = moved.map(HashSet::from_iter).map_err(|error| Fate::of(error, wary));
 
     for (turn, answers) in prepared {

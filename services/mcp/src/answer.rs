@@ -47,22 +47,27 @@ pub fn to_json(name: &str, message: &impl Message) -> Result<Value> {
         .map_err(Refusal::internal)
 }
 
-/// `resume` is how to go on once a pending spend is approved.
-pub fn spend(spend: Spend, resume: &str) -> Result<Answer> {
+/// `resume` is how to go on once a pending spend is approved. `has_asked` is whether this call was the request.
+pub fn spend(spend: Spend, resume: &str, has_asked: bool) -> Result<Answer> {
     let whole = to_json("Spend", &spend)?;
     let mut data: Value = SPEND_FIELDS
         .into_iter()
         .filter_map(|field| Some((field, whole.get(field)?.clone())))
         .collect();
     let url = spend.card.as_ref().map(|card| card.url.as_str()).unwrap_or_default();
+    let is_first_answer = has_asked && !spend.replayed;
     let next = match spend.state() {
         _ if spend.dry_run => "Nothing may be paid on a dry run.".into(),
         State::Pending => format!("Give the user this link, where a person decides: {url} Do not pay, and do not ask again with another key. {resume}"),
-        State::Authorized if spend.self_paid => "Pay exactly this amount to this destination, once.".into(),
+        State::Authorized if spend.self_paid && is_first_answer => "Pay exactly this amount to this destination, once.".into(),
+        State::Authorized if spend.self_paid => "If you have already paid it, stop: it is done. Only if you have not, pay this amount to this destination, once.".into(),
+        State::Authorized if spend.arguments.contains(r#""awaited":true"#) => "Repeat the call_paid_tool call that asked for it, with the same key.".into(),
         State::Authorized => "Outlay's executor pays it. Do not pay it yourself.".into(),
-        State::Redeemed | State::Settled => "Do not pay it, or ask for it, again.".into(),
+        State::Redeemed | State::Settled => "Do not pay it, or ask for it, again. A paid call's response is not kept.".into(),
+        State::Cancelled => "Do not pay it.".into(),
+        State::Denied if spend.reason() == Reason::ToolNotGranted => "Do not pay. list_budgets names your tools; if you misnamed one, ask again with a new key.".into(),
         State::Failed => "Tell the user before you try again.".into(),
-        _ => "Do not pay. Tell the user why; do not split it, reword it or use another key to get round this.".into(),
+        _ => "Do not pay. Tell the user why. A really cheaper purchase may be asked for with a new key; do not split or reword this one to get round the rule.".into(),
     };
     let note = if spend.note.is_empty() {
         String::new()
@@ -70,20 +75,24 @@ pub fn spend(spend: Spend, resume: &str) -> Result<Answer> {
         format!(" The note on it says: {:?}.", spend.note)
     };
     let sum = spend.amount.clone().unwrap_or_default();
+    let (would, id) = if spend.dry_run {
+        ("Would be ", String::new())
+    } else {
+        ("", format!(", id {}", spend.id))
+    };
     let text = format!(
-        "{} ({}): {sum} to {:?} at {:?}, id {}. {}{note}\nNext: {next}",
+        "{would}{} ({}): {sum} to {:?} at {:?}{id}. {}{note}\nNext: {next}",
         spend.state().as_str_name(),
         word(spend.reason().as_str_name()),
         spend.payee,
         spend.destination,
-        spend.id,
         spend.message
     );
     data["next"] = next.into();
     if !url.is_empty() {
         data["approvalUrl"] = url.into();
     }
-    Ok(Answer { new_card: spend.card.filter(|_| !spend.replayed), ..new(text, data, false) })
+    Ok(Answer { new_card: spend.card.filter(|_| is_first_answer), ..new(text, data, false) })
 }
 
 pub fn refused(refusal: &Refusal) -> Answer {

@@ -8,7 +8,10 @@ mod web;
 
 use std::sync::Arc;
 
-use outlay_api::{Reason, Refusal, Result, v1::Card};
+use outlay_api::{
+    Reason, Refusal, Result,
+    v1::{Card, RequestSpendsRequest},
+};
 use outlay_client::Client;
 pub use paid_call::ExecutorDoor;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, model::*, service::RequestContext};
@@ -34,10 +37,31 @@ pub async fn serve_stdio(
     agent_key: &str,
     executor: Option<ExecutorDoor>,
 ) -> anyhow::Result<()> {
+    admit(&client, Some(agent_key.into())).await?;
     let server =
         Server { client, agent_key: Some(agent_key.into()), executor: executor.map(Arc::new) };
     server.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(())
+}
+
+/// Refuses any credential but an agent's. A batch of no requests is the call that only an agent may
+/// make, and that does nothing.
+async fn admit(client: &Client, key: Option<String>) -> Result<()> {
+    let key = key.ok_or_else(|| {
+        Refusal::new(Reason::BadCredential, "Send the agent's key as `authorization: Bearer KEY`.")
+    })?;
+    match client.with_credential(&key)?.call(RequestSpendsRequest::default()).await {
+        // That the agent is stopped is for its tools to tell the model.
+        Err(refusal)
+            if !matches!(
+                refusal.reason(),
+                Reason::AgentBlocked | Reason::WorkspaceFrozen | Reason::WorkspaceSuspended
+            ) =>
+        {
+            Err(refusal)
+        }
+        _ => Ok(()),
+    }
 }
 
 impl ServerHandler for Server {

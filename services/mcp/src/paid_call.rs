@@ -27,7 +27,7 @@ pub struct ExecutorDoor {
 pub struct PaidCall {
     /// Your own name for this one call. Use the same key to retry, and a new one for each new call.
     idempotency_key: String,
-    /// The paid tool's name, such as "search".
+    /// The paid tool's name, as list_budgets gives it.
     tool: String,
     /// The API's own path and query, such as "/v1/search?q=rust".
     path: String,
@@ -72,8 +72,8 @@ impl ExecutorDoor {
             .timeout(DEADLINE)
             .bearer_auth(agent_key);
         let request = request
-            .header("idempotency-key", call.idempotency_key)
-            .header("outlay-memo", call.memo.replace(char::is_control, " "));
+            .header("idempotency-key", call.idempotency_key.into_bytes())
+            .header("outlay-memo", call.memo.replace(char::is_control, " ").into_bytes());
         let request = match call.body {
             None => request,
             Some(Value::String(text)) => request
@@ -123,6 +123,7 @@ impl ExecutorDoor {
             "outlay" => answer::spend(
                 Form::of("Spend")?.read_known::<Spend>(json()?).map_err(Refusal::internal)?,
                 "Once it is approved, repeat exactly this call, with the same key.",
+                true,
             ),
             _ => Err(Form::of("Refusal")?.read_known(json()?).unwrap_or_else(|_| {
                 Refusal::new(Reason::Internal, "The executor's answer cannot be read.")

@@ -33,10 +33,10 @@ struct Request {
     amount: String,
     /// An ISO 4217 code, such as "USD".
     currency: String,
-    /// Who is paid, as list_payees spells it.
+    /// Who is paid, as list_payees spells it. Leave it out only for a tool that pays no one.
     #[serde(default)]
     payee: String,
-    /// The payment tool that you were granted, such as "pay".
+    /// One of your tools, as list_budgets names them.
     tool: String,
     /// The account to pay. Leave it out to use the payee's listed one; any other goes to a person.
     #[serde(default)]
@@ -105,7 +105,7 @@ pub fn list(has_executor: bool) -> Vec<Tool> {
         ),
         tool::<Budgets>(
             "list_budgets",
-            "See each limit on your spending, how much is left of it, and when it resets. Look before you plan a purchase.",
+            "See your payment tools, each limit on your spending, how much is left of it, and when it resets. Look before you plan a purchase.",
             true,
         ),
         tool::<Payees>(
@@ -131,6 +131,7 @@ pub async fn call(caller: &Caller<'_>, name: &str, arguments: Value) -> Result<O
         ("request_spend", _) => answer::spend(
             agent.call(RequestSpendRequest::from(read::<Request>(arguments)?)).await?,
             CHECK_LATER,
+            true,
         ),
         ("get_spend", _) => check(agent, read(arguments)?).await,
         ("cancel_spend", _) => answer::spend(
@@ -138,6 +139,7 @@ pub async fn call(caller: &Caller<'_>, name: &str, arguments: Value) -> Result<O
                 .call(CancelSpendRequest { id: read::<Cancel>(arguments)?.id, only_pending: true })
                 .await?,
             "",
+            false,
         ),
         ("list_budgets", _) => budgets(agent, read(arguments)?).await,
         ("list_payees", _) => payees(agent, read(arguments)?).await,
@@ -189,7 +191,7 @@ async fn check(agent: &AgentClient, Check { id, wait_seconds }: Check) -> Result
         agent.wait(spend.clone()),
     )
     .await;
-    Ok(Answer { new_card: None, ..answer::spend(decided.unwrap_or(Ok(spend))?, CHECK_LATER)? })
+    answer::spend(decided.unwrap_or(Ok(spend))?, CHECK_LATER, false)
 }
 
 async fn budgets(agent: &AgentClient, _: Budgets) -> Result<Answer> {
@@ -210,6 +212,7 @@ async fn budgets(agent: &AgentClient, _: Budgets) -> Result<Answer> {
         "You have no budget, so every spend is denied.",
         (!page.next_page_token.is_empty()).then_some(more),
     );
+    let text = format!("{text}\nYour tools: {}", page.tools.join(", "));
     Ok(answer::new(text, answer::to_json("ListUsageResponse", &page)?, false))
 }
 

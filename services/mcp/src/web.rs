@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use http::{HeaderValue, Request, Response, StatusCode, header::WWW_AUTHENTICATE};
-use outlay_api::{Reason, Refusal, Result, v1::RequestSpendsRequest};
 use outlay_client::Client;
 use outlay_runtime::{serve, web};
 use rmcp::transport::streamable_http_server::{
@@ -49,11 +48,9 @@ impl Web {
             let metadata = json!({ "resource": format!("{}{PATH}", self.public_url), "resource_name": "Outlay", "bearer_methods_supported": ["header"] });
             return web::respond(StatusCode::OK, web::JSON, Body::new(metadata.to_string()));
         }
-        match self.admit(serve::bearer(request.headers()).map(String::from)).await {
-            // A blocked agent or a busy server is for the tool to tell the model.
-            Err(refusal)
-                if matches!(refusal.reason(), Reason::BadCredential | Reason::NotAllowed) =>
-            {
+        match crate::admit(&self.client, serve::bearer(request.headers()).map(String::from)).await {
+            Ok(()) => self.service.handle(request).await.map(Body::new),
+            Err(refusal) => {
                 let (mut response, challenge) = (
                     web::refuse(None, &refusal),
                     format!("Bearer resource_metadata=\"{}{METADATA}{PATH}\"", self.public_url),
@@ -65,18 +62,6 @@ impl Web {
                 );
                 response
             }
-            _ => self.service.handle(request).await.map(Body::new),
         }
-    }
-
-    /// A batch of no requests is the call that only an agent may make, and that does nothing.
-    async fn admit(&self, key: Option<String>) -> Result<()> {
-        let key = key.ok_or_else(|| {
-            Refusal::new(
-                Reason::BadCredential,
-                "Send the agent's key as `authorization: Bearer KEY`.",
-            )
-        })?;
-        self.client.with_credential(&key)?.call(RequestSpendsRequest::default()).await.map(drop)
     }
 }

@@ -126,7 +126,7 @@ fn write(
             let secrets: Vec<_> = [&webhook.secret_id]
                 .into_iter()
                 .chain(former)
-                .map(|id| parts.keys.signing_secret(workspace, id))
+                .flat_map(|id| parts.keys.signing_secrets(workspace, id))
                 .collect();
             Message {
                 headers: [json, SigningSecret::headers(&secrets, &delivery.id, now, &body).into()]

@@ -13,6 +13,7 @@ use outlay_api::{
     v1::{Delivery, Webhook, delivery::Status},
 };
 use outlay_egress::SendError;
+use outlay_runtime::metrics;
 
 use crate::{
     Notifier, Parts,
@@ -136,6 +137,7 @@ fn log(delivery: &mut Delivery, answer: anyhow::Result<StatusCode>, now: Micros)
         }
     }
     delivery.last_outcome = outcome;
+    metrics::DELIVERIES.with_label_values(&[delivery.status().as_str_name()]).inc();
 }
 
 fn give_up(delivery: &mut Delivery, outcome: &str) {

@@ -47,12 +47,12 @@ macro_rules! edit_with_key {
 
 pub fn routes(router: Router<Author>) -> Router<Author> {
     router
-        .on(edit!(FreezeWorkspaceRequest, |config, caller, _| Ok(workspaces::set_frozen(
+        .on(edit!(FreezeWorkspaceRequest, |config, caller, _| workspaces::set_frozen(
             config, caller, true
-        ))))
-        .on(edit!(UnfreezeWorkspaceRequest, |config, caller, _| Ok(workspaces::set_frozen(
+        )))
+        .on(edit!(UnfreezeWorkspaceRequest, |config, caller, _| workspaces::set_frozen(
             config, caller, false
-        ))))
+        )))
         .on(add_member)
         .on(edit!(SetMemberLimitsRequest, members::set_limits))
         .on(edit!(SetMemberRoleRequest, members::set_role))

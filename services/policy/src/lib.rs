@@ -5,6 +5,7 @@ mod admin;
 mod entries;
 mod erase;
 mod export;
+mod floods;
 mod operator;
 mod payable;
 mod plans;
@@ -21,6 +22,7 @@ mod sweep;
 mod unasked;
 mod watch;
 mod webhooks;
+mod witness;
 mod workspace;
 
 use std::sync::Arc;
@@ -32,6 +34,7 @@ use outlay_egress::Egress;
 use outlay_keys::Keys;
 pub use outlay_rules::spend::Links;
 use outlay_runtime::{Clock, Link, Router, Service, serve::CancellationToken};
+use tokio::sync::Semaphore;
 use workspace::Workspace;
 
 /// Configurations kept in memory. One that is dropped is read from the ledger again.
@@ -45,12 +48,16 @@ pub struct Parts {
     pub links: Links,
     /// For calls to resolvers, and for checking webhooks' URLs.
     pub egress: Egress,
+    /// How many requests a second one agent may make.
+    pub agent_rate: u32,
 }
 
 struct Author {
     parts: Parts,
     workspaces: Cache<WorkspaceId, Arc<Workspace>>,
     watchers: watch::Watchers,
+    requests: Semaphore,
+    unsaved: witness::Unsaved,
     backtests: rehearse::Backtests,
 }
 
@@ -60,8 +67,11 @@ pub fn service(parts: Parts, stop: CancellationToken) -> Arc<dyn Service> {
         parts,
         workspaces: Cache::new(WORKSPACES_MAX),
         watchers: Default::default(),
+        requests: Semaphore::new(floods::REQUESTS_MAX),
+        unsaved: Default::default(),
         backtests: rehearse::backtests(),
     });
+    tokio::spawn(stop.clone().run_until_cancelled_owned(witness::save(Arc::clone(&author))));
     tokio::spawn(stop.run_until_cancelled_owned(sweep::expiries(Arc::clone(&author))));
     let router = Router::new("policy", author)
         .on(request::request)

@@ -10,7 +10,7 @@ use outlay_api::{
 };
 use outlay_counters::{Load, Operation};
 use outlay_rules::{Draft, Hold, Moment, Proposal, Room, entry, spend::Resolved};
-use outlay_runtime::Clock;
+use outlay_runtime::{Clock, metrics};
 
 use crate::{Author, workspace::Workspace};
 
@@ -109,6 +109,8 @@ impl Author {
             verdict: 0,
             dry_run,
             assumptions,
+            witnessed: self.witnessed(workspace).await,
+            records_loss: false,
         };
         let response = self.agree(workspace, &mut request, room, &holds).await?;
 
@@ -120,11 +122,17 @@ impl Author {
             if response.outcome() == Outcome::Taken {
                 return Ok(Proposed::Taken);
             }
+            if response.outcome() == Outcome::Rewound {
+                Box::pin(self.freeze_after_loss(workspace)).await?;
+            }
             attempts.skew = response.time - attempts.clock.now();
             attempts.readings.extend(response.readings);
             return Ok(response.refusal.map_or(Proposed::Stale, Proposed::Refused));
         }
 
+        if !dry_run {
+            self.witness(workspace, response.time);
+        }
         if room == Room::Adjust && !holds.is_empty() {
             self.adjust(workspace, holds).await;
         }
@@ -134,11 +142,16 @@ impl Author {
         let entries = request.drafts.into_iter().zip(details).map(|(draft, details)| {
             let mut entry = draft.entry.unwrap_or_default();
             entry::stamp(&mut entry, response.time, &findings);
-            if let Some(spend) = entry::step(&entry)
-                .filter(|step| step.number > 1)
-                .and_then(|step| step.spend.as_ref())
+            if let Some((step, spend)) = entry::step(&entry)
+                .filter(|_| !dry_run)
+                .and_then(|step| Some((step, step.spend.as_ref()?)))
             {
-                self.watchers.wake(&spend.id);
+                metrics::STEPS
+                    .with_label_values(&[spend.state().as_str_name(), spend.reason().as_str_name()])
+                    .inc();
+                if step.number > 1 {
+                    self.watchers.wake(&spend.id);
+                }
             }
             Written { entry, details }
         });
@@ -167,7 +180,10 @@ impl Author {
             let response = self.parts.ledger.call(workspace.id, request).await?;
             load = match (response.outcome(), request.verdict()) {
                 (Outcome::Disagreed, Verdict::Missing) => Load::Missing(response.totals),
-                (Outcome::Disagreed, _) => Load::All(response.totals),
+                (Outcome::Disagreed, _) => {
+                    metrics::CORRECTIONS.inc();
+                    Load::All(response.totals)
+                }
                 (Outcome::Unspecified, _) => return Err(Refusal::internal("an unknown outcome")),
                 _ => return Ok(response),
             };

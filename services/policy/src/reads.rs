@@ -94,13 +94,14 @@ async fn list_usage(
             .call(call.workspace, &ReadTotalsRequest { counters, waiting_in: 0 })
             .await?;
         // The figures mean nothing under another policy than the one that named the counters.
-        let report = |config: &Config, _| {
+        let report = |config: &Config, caller: Caller| {
+            let tools = agents::tools(config, &caller.agent_filter(config, &request.agent)?);
             (versions(config) == counted_under)
-                .then(|| usage::report(config, &request, &totals))
+                .then(|| Ok((usage::report(config, &request, &totals)?, tools)))
                 .transpose()
         };
-        if let Some(usage) = author.read(&call, report).await? {
-            return Ok(ListUsageResponse { usage, next_page_token });
+        if let Some((usage, tools)) = author.read(&call, report).await? {
+            return Ok(ListUsageResponse { usage, next_page_token, tools });
         }
     }
 }

@@ -80,12 +80,21 @@ async fn ask(
     request: RequestSpendRequest,
 ) -> Result<Spend> {
     let workspace = author.workspace(call.workspace);
+    let _seat = workspace.floods.seat(&author.requests)?;
     let mut read = Request::read(&request);
     let mut attempts = Attempts::new(&author.parts.clock);
-    let mut is_fresh = false;
+    let (mut is_fresh, mut is_counted) = (false, false);
     loop {
         attempts.begin().await?;
-        let planned = plan(&workspace.config.read(), &call, &agent, &read, attempts.moment());
+        let count = |agent: &str| match std::mem::replace(&mut is_counted, true) {
+            false => workspace.floods.count_request(agent, author.parts.agent_rate),
+            true => Ok(()),
+        };
+        let planned =
+            match plan(&workspace.config.read(), &call, &agent, &read, attempts.moment(), count) {
+                Err(refusal) if refusal.reason() == Reason::Busy => return Err(refusal),
+                planned => planned,
+            };
         // Only a proposal is confirmed by the ledger. All else must first rest on a fresh version.
         if is_fresh || matches!(planned, Ok((_, Plan::Propose(_)))) {
             let ((id, plan), request) =
@@ -118,6 +127,9 @@ async fn ask(
                         let step = confirmed.entries.swap_remove(0);
                         let spend = author
                             .answer(&workspace, Stored::after(None, step.entry, step.details)?);
+                        if spend::is_denied(&spend) && !request.dry_run {
+                            workspace.floods.count_denial(&spend.agent);
+                        }
                         return Ok(if request.dry_run { spend::rehearsed(spend) } else { spend });
                     }
                     Proposed::Refused(refusal) => Some(refusal),
@@ -140,10 +152,12 @@ fn plan(
     agent: &str,
     request: &Result<Request>,
     moment: Moment,
+    count: impl FnOnce(&str) -> Result<()>,
 ) -> Result<(SpendId, Plan)> {
     let caller = admit(config, call, moment.now)?;
     let request = request.as_ref().map_err(Refusal::clone)?;
     let asker = Asker::new(config, caller, agent, request)?;
+    count(asker.agent())?;
     let id = asker.spend_id(call.workspace, request);
     let plan = match asker.decide(config, id, request, moment) {
         Err(refusal) => Plan::Refuse(refusal),

@@ -28,8 +28,8 @@ impl Author {
         })
         .to_string();
         let id = format!("msg_{:032x}", rand::random::<u128>());
-        let secret = self.parts.keys.signing_secret(workspace, &resolver.secret_id);
-        let headers = SigningSecret::headers(&[secret], &id, self.parts.clock.now(), &body);
+        let secrets = self.parts.keys.signing_secrets(workspace, &resolver.secret_id);
+        let headers = SigningSecret::headers(&secrets, &id, self.parts.clock.now(), &body);
         let tool = spend.tool.clone();
         let failed =
             |cause: &dyn std::fmt::Display| format!("The resolver of {tool} failed: {cause}.");

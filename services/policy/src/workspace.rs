@@ -12,7 +12,7 @@ use outlay_runtime::Context;
 use parking_lot::RwLock;
 use tokio::sync::Mutex;
 
-use crate::Author;
+use crate::{Author, floods::Floods, witness::Witness};
 
 pub struct Workspace {
     pub id: WorkspaceId,
@@ -22,14 +22,26 @@ pub struct Workspace {
     /// Taken by edits that have lost a race, so that they go one by one.
     pub editing: Mutex<()>,
     pub sweeping: Mutex<()>,
+    pub freezing: Mutex<()>,
     loading: Mutex<()>,
+    pub floods: Floods,
+    pub witness: Witness,
 }
 
 impl Author {
     pub fn workspace(&self, id: WorkspaceId) -> Arc<Workspace> {
         self.workspaces.get_with(id, || {
-            let (editing, sweeping, loading) = Default::default();
-            Arc::new(Workspace { id, config: RwLock::default(), editing, sweeping, loading })
+            let (editing, sweeping, freezing, loading, floods, witness) = Default::default();
+            Arc::new(Workspace {
+                id,
+                config: RwLock::default(),
+                editing,
+                sweeping,
+                freezing,
+                loading,
+                floods,
+                witness,
+            })
         })
     }
 
@@ -52,16 +64,31 @@ impl Author {
         }
         let _loading = workspace.loading.lock().await;
         while let Some(after) = behind() {
-            let changes =
-                self.parts.ledger.call(workspace.id, &ReadChangesRequest { after }).await?;
-            if changes.rows.is_empty() {
+            let changes = self
+                .parts
+                .ledger
+                .call(workspace.id, &ReadChangesRequest { after: after - 1 })
+                .await?;
+            let mut config = workspace.config.write();
+            let mut rows = changes.rows.iter();
+            // The last change that was applied is read again, to see that the ledger still has it.
+            if let Some(last) = rows
+                .by_ref()
+                .take((after > 0).into())
+                .next()
+                .map(|row| entry::decode(&row.entry))
+                .transpose()?
+                && (last.sequence != after || last.previous_hash != config.lineage)
+            {
+                *config = Config::default();
+                continue;
+            } else if rows.len() == 0 {
                 return Err(Refusal::internal(format!(
                     "change {version} of {} is missing",
                     workspace.id
                 )));
             }
-            let mut config = workspace.config.write();
-            for row in &changes.rows {
+            for row in rows {
                 let (entry, details) = entry::open(row)?;
                 config.apply(&entry, details)?;
             }

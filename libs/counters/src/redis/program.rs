@@ -16,7 +16,11 @@ pub fn command(script: &Script, operations: &[Operation]) -> Result<Cmd> {
     let workspaces = || operations.chunk_by(|one, next| one.workspace == next.workspace);
     let mut command = redis::cmd("EVALSHA");
     command.arg(script.get_hash()).arg(workspaces().count() + 1);
-    command.arg(format!("outlay:receipt:{:032x}", rand::random::<u128>()));
+    command.arg(format!(
+        "outlay:{{{}}}:receipt:{:032x}",
+        operations[0].workspace,
+        rand::random::<u128>()
+    ));
 
     let (mut program, mut fields) = (Vec::new(), Vec::new());
     let mut places = HashMap::default();

@@ -89,6 +89,10 @@ pub fn list(config: &Config, request: &ListAgentsRequest) -> Result<ListAgentsRe
     Ok(ListAgentsResponse { agents, next_page_token })
 }
 
+pub fn tools(config: &Config, name: &str) -> Vec<String> {
+    config.agents.get(name).map(|record| record.agent.tools.clone()).unwrap_or_default()
+}
+
 pub(super) fn replace(
     config: &Config,
     actor: Actor,

@@ -1,9 +1,9 @@
 //! Creating and freezing a workspace.
 
 use outlay_api::{
-    Result,
+    Reason, Refusal, Result,
     v1::{
-        AddMemberRequest, CreateWorkspaceRequest, Member, Role, Workspace,
+        Actor, AddMemberRequest, CreateWorkspaceRequest, Member, Role, Workspace,
         change::{Action, Subject},
     },
 };
@@ -34,9 +34,30 @@ pub fn get(config: &Config) -> Workspace {
     config.workspace.clone()
 }
 
-pub fn set_frozen(config: &Config, caller: &Caller, frozen: bool) -> Edit<Workspace> {
+pub fn set_frozen(config: &Config, caller: &Caller, frozen: bool) -> Result<Edit<Workspace>> {
+    let rewound = config.workspace.rewound;
+    if rewound && !frozen && !caller.is_at_least(Role::Owner) {
+        return Err(Refusal::new(
+            Reason::NotAllowed,
+            "Its database lost committed entries, so only an owner may unfreeze it.",
+        ));
+    }
     let action = if frozen { Action::Blocked } else { Action::Unblocked };
-    set_workspace(config, caller, action, Workspace { frozen, ..config.workspace.clone() })
+    Ok(set_workspace(
+        config,
+        caller,
+        action,
+        Workspace { frozen, rewound: rewound && frozen, ..config.workspace.clone() },
+    ))
+}
+
+/// What was lost may have filled a cap, paid an open spend or blocked an agent.
+pub fn freeze_after_loss(config: &Config) -> Draft {
+    Draft::change(
+        Actor::default(),
+        Action::Blocked,
+        Subject::Workspace(Workspace { frozen: true, rewound: true, ..config.workspace.clone() }),
+    )
 }
 
 pub(super) fn set_workspace(

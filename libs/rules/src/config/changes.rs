@@ -177,7 +177,7 @@ impl Config {
                 drop(self.assignments.insert(assignment.workspace_id.clone(), assignment))
             }
         }
-        self.version = sequence;
+        (self.version, self.lineage) = (sequence, entry.previous_hash.to_vec());
         Ok(())
     }
 

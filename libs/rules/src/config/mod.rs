@@ -31,6 +31,8 @@ use crate::{
 pub struct Config {
     /// The sequence of the last change; 0 if the workspace does not exist.
     pub version: i64,
+    /// The hash in that change of the entry before it, which tells this history from any other.
+    pub lineage: Vec<u8>,
     pub policy: Arc<Policy>,
     pub(crate) workspace: Workspace,
     /// The entry that last froze or suspended it. Spends from before it stay void.

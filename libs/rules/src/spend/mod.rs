@@ -36,5 +36,5 @@ pub use proxy::{Asker, payable};
 pub(crate) use quorum::{is_met, is_within_limit};
 pub use request::Request;
 pub(crate) use review::rule_name;
-pub use stored::{Next, Stored, is_undecided, rehearsed, replayed};
+pub use stored::{Next, Stored, is_denied, is_undecided, rehearsed, replayed};
 pub use vote::vote;

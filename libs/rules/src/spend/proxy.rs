@@ -25,12 +25,16 @@ impl Asker {
         Ok(Self { agent, executor: Some(caller) })
     }
 
+    pub fn agent(&self) -> &str {
+        if let Caller::Agent { name, .. } = &self.agent { name } else { "" }
+    }
+
     /// An executor's keys are apart from the agent's, so that the agent cannot use them up.
     pub fn spend_id(&self, workspace: WorkspaceId, request: &Request) -> SpendId {
-        let agent = self.agent.actor().agent;
+        let agent = self.agent();
         match self.executor {
             Some(_) => request.spend_id(workspace, &format!("/for {agent}")),
-            None => request.spend_id(workspace, &agent),
+            None => request.spend_id(workspace, agent),
         }
     }
 

@@ -186,6 +186,10 @@ pub fn rehearsed(spend: Spend) -> Spend {
     Spend { id: String::new(), card: None, steps: 0, dry_run: true, message, ..spend }
 }
 
+pub fn is_denied(spend: &Spend) -> bool {
+    spend.state() == State::Denied
+}
+
 /// Whether someone who watches a spend has more to wait for.
 pub fn is_undecided(spend: &Spend) -> bool {
     spend.state() == State::Pending

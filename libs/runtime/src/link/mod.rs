@@ -1,6 +1,7 @@
 //! How one service calls another: in the same process, or over gRPC in batches.
 
 mod peer;
+mod replicas;
 
 use std::sync::Arc;
 
@@ -10,8 +11,9 @@ use outlay_api::{
     internal::{Call, Credential},
 };
 use outlay_keys::Keys;
-use peer::{Failure, Peer};
+use peer::Failure;
 use prost::Message;
+use replicas::Replicas;
 
 use crate::{Context, Service, telemetry};
 
@@ -21,7 +23,7 @@ pub struct Link(Target);
 #[derive(Clone)]
 enum Target {
     Local(Arc<dyn Service>),
-    Remote { name: &'static str, peers: Arc<[Peer]> },
+    Remote { name: &'static str, replicas: Arc<Replicas> },
 }
 
 impl Link {
@@ -30,9 +32,13 @@ impl Link {
     }
 
     /// A link to the replicas of a service. `name` is for errors, as in "its ledger service".
-    pub fn remote(name: &'static str, urls: &[String], keys: &Keys) -> anyhow::Result<Self> {
-        let peers = urls.iter().map(|url| Peer::new(url, keys)).collect::<anyhow::Result<_>>()?;
-        Ok(Self(Target::Remote { name, peers }))
+    pub fn remote(
+        name: &'static str,
+        urls: &[String],
+        keys: &Keys,
+        allow_plaintext: bool,
+    ) -> anyhow::Result<Self> {
+        Ok(Self(Target::Remote { name, replicas: Replicas::new(urls, keys, allow_plaintext)? }))
     }
 
     /// Calls on the service's own account.
@@ -67,15 +73,13 @@ impl Link {
             Target::Local(service) => {
                 tokio::spawn(service.call(call)).await.map_err(Refusal::internal)?
             }
-            Target::Remote { name, peers } => route(name, peers, call).await,
+            Target::Remote { name, replicas } => route(name, replicas, call).await,
         }
     }
 }
 
-/// Rendezvous hashing keeps a workspace on one replica. That is for speed: any replica is correct.
-async fn route(name: &str, peers: &[Peer], mut call: Call) -> Result<Bytes> {
-    let mut order: Vec<&Peer> = peers.iter().collect();
-    order.sort_by_cached_key(|peer| (peer.is_down(), peer.weight(call.workspace)));
+async fn route(name: &str, replicas: &Replicas, mut call: Call) -> Result<Bytes> {
+    let mut order = replicas.in_order_for(call.workspace);
     let mut cause = String::from("it has no address");
     while let Some(peer) = (!order.is_empty()).then(|| order.remove(0)) {
         let attempt = if order.is_empty() { std::mem::take(&mut call) } else { call.clone() };

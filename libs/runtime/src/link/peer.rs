@@ -7,20 +7,19 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
 use outlay_api::{
     Result,
     internal::{
         Call, ExchangeRequest, ExchangeResponse, Reply, link_service_client::LinkServiceClient,
     },
 };
-use outlay_keys::Keys;
+use outlay_keys::{Certificate, Keys};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{
     Request, Status, Streaming,
     metadata::AsciiMetadataValue,
-    transport::{Channel, Endpoint},
+    transport::{self, Channel, ClientTlsConfig, Endpoint, Identity},
 };
 
 use crate::{
@@ -44,16 +43,37 @@ pub enum Failure {
 type Outcome = Result<Reply, Failure>;
 
 pub struct Peer {
-    url: String,
+    pub url: String,
     batcher: Batcher<Call, Outcome>,
     down_until: Mutex<Option<Instant>>,
 }
 
+/// What proves to a replica that this is one of Outlay's services, and the other way.
+pub struct Credentials {
+    key: AsciiMetadataValue,
+    tls: ClientTlsConfig,
+}
+
+impl Credentials {
+    pub fn new(keys: &Keys) -> anyhow::Result<Self> {
+        let (mut key, certificate): (AsciiMetadataValue, _) =
+            (format!("Bearer {}", keys.service_key()).parse()?, keys.certificate()?);
+        key.set_sensitive(true);
+        let tls = ClientTlsConfig::new()
+            .domain_name(Certificate::NAME)
+            .ca_certificate(transport::Certificate::from_pem(certificate.trusted));
+        Ok(Self { key, tls: tls.identity(Identity::from_pem(certificate.own, certificate.key)) })
+    }
+}
+
 impl Peer {
-    pub fn new(url: &str, keys: &Keys) -> anyhow::Result<Self> {
-        let url = if url.contains("://") { url.into() } else { format!("http://{url}") };
-        let channel = Endpoint::from_shared(url.clone())
-            .with_context(|| format!("{url} is not a URL; write one like http://127.0.0.1:7421"))?
+    pub fn new(url: &str, credentials: &Credentials) -> anyhow::Result<Self> {
+        let (url, key) = (url.to_owned(), credentials.key.clone());
+        let mut endpoint = Endpoint::from_shared(url.clone())?;
+        if url.starts_with("https:") {
+            endpoint = endpoint.tls_config(credentials.tls.clone())?;
+        }
+        let channel = endpoint
             .connect_timeout(CONNECT_DEADLINE)
             .http2_keep_alive_interval(REST)
             .keep_alive_timeout(ACCEPT_DEADLINE)
@@ -62,8 +82,6 @@ impl Peer {
             .connect_lazy();
         // The gateway bounds each request, and the services each page.
         let client = LinkServiceClient::new(channel).max_decoding_message_size(usize::MAX);
-        let mut key: AsciiMetadataValue = format!("Bearer {}", keys.service_key()).parse()?;
-        key.set_sensitive(true);
         let shown: Arc<str> = url.as_str().into();
         let batcher = Batcher::spawn(move |batch| {
             exchange(client.clone(), Arc::clone(&shown), key.clone(), batch)
@@ -141,6 +159,16 @@ async fn deliver(
 }
 
 fn never_left(status: &Status) -> bool {
-    std::iter::successors(status.source(), |&error| error.source())
-        .any(|error| error.is::<tonic::ConnectError>())
+    std::iter::successors(status.source(), |&error| error.source()).any(|error| {
+        // A replica that is stopping turns away, unread, what comes after its goodbye.
+        let was_turned_away = |error: &h2::Error| {
+            error.reason() == Some(h2::Reason::REFUSED_STREAM)
+                || (error.is_go_away()
+                    && error.is_remote()
+                    && error.reason() == Some(h2::Reason::NO_ERROR))
+        };
+        error.is::<tonic::ConnectError>()
+            || error.downcast_ref().is_some_and(was_turned_away)
+            || error.downcast_ref().is_some_and(hyper::Error::is_canceled)
+    })
 }

@@ -104,6 +104,20 @@ impl Store {
         Ok(Self(Pools::Sqlite { readers, writer }))
     }
 
+    pub async fn is_ready(&self) -> bool {
+        self.head(outlay_api::WorkspaceId::NONE).await.is_ok()
+    }
+
+    /// PostgreSQL's settings that the promises rest on, and its clock, each by name.
+    pub async fn settings(&self) -> Result<Vec<(String, String)>> {
+        let Pools::Postgres(pool) = &self.0 else { return Ok(Vec::new()) };
+        let sql = "SELECT name, setting FROM pg_settings WHERE name IN ('fsync', 'full_page_writes', 'synchronous_standby_names', 'transaction_read_only')
+                   UNION ALL SELECT 'standbys', count(*)::text FROM pg_stat_replication
+                   UNION ALL SELECT 'triggers', count(*)::text FROM pg_trigger WHERE tgrelid = 'entries'::regclass AND tgenabled <> 'D'
+                   UNION ALL SELECT 'time', (extract(epoch FROM clock_timestamp()) * 1e6)::bigint::text";
+        Ok(sqlx::query_as(sql).fetch_all(pool).await?)
+    }
+
     /// Closes the connections. SQLite then folds its log into the one file.
     pub async fn close(&self) {
         with_pool!(self, readers, |pool| pool.close().await);

@@ -1,0 +1,72 @@
+//! The generator's HTTP/2 connections. They are the same for every contender, and as lean as can be,
+//! since the generator shares the machine.
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use h2::client::SendRequest;
+use http::{HeaderValue, Request, Uri, header};
+use tokio::net::TcpStream;
+
+const CONNECTIONS: usize = 4;
+const WINDOW_BYTES: u32 = 4 * 1024 * 1024;
+
+#[derive(Clone)]
+pub struct Wire {
+    connections: Vec<SendRequest<Bytes>>,
+    uri: Uri,
+    content_type: HeaderValue,
+}
+
+impl Wire {
+    pub async fn connect(url: &str, content_type: &'static str) -> Result<Self> {
+        let (uri, mut connections): (Uri, _) = (url.parse()?, Vec::new());
+        for _ in 0..CONNECTIONS {
+            let stream =
+                TcpStream::connect(uri.authority().context("the URL has no host")?.as_str())
+                    .await?;
+            stream.set_nodelay(true)?;
+            let (sender, connection) = h2::client::Builder::new()
+                .initial_window_size(WINDOW_BYTES)
+                .initial_connection_window_size(WINDOW_BYTES)
+                .handshake(stream)
+                .await?;
+            tokio::spawn(connection);
+            connections.push(sender);
+        }
+        Ok(Self { connections, uri, content_type: HeaderValue::from_static(content_type) })
+    }
+
+    /// The same wire for one caller, who keeps to one connection.
+    pub fn for_caller(&self, index: usize) -> Self {
+        Self {
+            connections: vec![self.connections[index % self.connections.len()].clone()],
+            uri: self.uri.clone(),
+            content_type: self.content_type.clone(),
+        }
+    }
+
+    pub async fn post(
+        &mut self,
+        authorization: Option<&HeaderValue>,
+        body: Vec<u8>,
+    ) -> Result<Vec<u8>> {
+        let mut request = Request::post(self.uri.clone())
+            .header(header::CONTENT_TYPE, self.content_type.clone())
+            .body(())?;
+        request
+            .headers_mut()
+            .extend(authorization.map(|value| (header::AUTHORIZATION, value.clone())));
+        let connection = &mut self.connections[0];
+        std::future::poll_fn(|context| connection.poll_ready(context)).await?;
+        let (response, mut sending) = connection.send_request(request, false)?;
+        sending.send_data(body.into(), true)?;
+        let (head, mut receiving) = response.await?.into_parts();
+        let mut answer = Vec::new();
+        while let Some(data) = receiving.data().await.transpose()? {
+            receiving.flow_control().release_capacity(data.len())?;
+            answer.extend_from_slice(&data);
+        }
+        ensure!(head.status.is_success(), "it answered {}", head.status);
+        Ok(answer)
+    }
+}
