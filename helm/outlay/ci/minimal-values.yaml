@@ -1,0 +1,4 @@
+image: { repository: outlay }
+publicUrl: https://outlay.example.com
+gateway:
+  tls: { secretName: outlay-tls }
