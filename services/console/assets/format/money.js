@@ -5,6 +5,21 @@ export function figure(decimal = "0") {
   return decimal.replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 
+/**
+ * Groups the digits of the amounts in a rule's words, such as "Above 1500.00 USD".
+ * @param {string} [text]
+ */
+export const withFigures = (text = "") =>
+  text.replace(/(?<=^| )\d+(?:\.\d+)?(?= [A-Z]{3,}\b)/g, (decimal) => figure(decimal));
+
+/**
+ * Takes an amount as the console shows it, "1,500.00 USD", to the API's form. Without a decimal
+ * point a single comma could be one, so "1,500 USD" is left to be refused.
+ * @param {string} text
+ */
+export const ungrouped = (text) =>
+  text.replace(/^[1-9]\d{0,2}(?:,\d{3})+(?=\.\d)/, (whole) => whole.replaceAll(",", ""));
+
 /** @param {Api<"Money">} [amount] */
 export const money = (amount) => (amount ? `${figure(amount.value)} ${amount.currency}` : "");
 
@@ -44,7 +59,7 @@ export function percent(part, whole) {
  * @returns {Api<"Money">}
  */
 export function readMoney(text) {
-  const [, value, currency] = /^(\d+(?:\.\d+)?)\s*([A-Za-z]\S*)$/.exec(text) ?? [];
+  const [, value, currency] = /^(\d+(?:\.\d+)?)\s*([A-Za-z]\S*)$/.exec(ungrouped(text)) ?? [];
   if (!currency) throw new Error(`Write “${text}” as a number and a currency, such as 500.00 USD.`);
   return { value, currency: currency.toUpperCase() };
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { heading, press, see, signIn, submit } from "../rig/browser.js";
+import { heading, PHONE, press, see, signIn, submit, visit } from "../rig/browser.js";
 import { emptyWorkspace, POLICY, workspace } from "../rig/server.js";
 import { suite } from "../rig/suite.js";
 
@@ -19,6 +19,11 @@ scenario("a first visit leads to a first authorized spend", async (page) => {
   for (const step of ["Add payee", "Set caps", "Create agent", "Send it from here"])
     await press(page, step);
   await see(page, "Your first spend is authorized");
+  await see(page, "3 caps");
+  const { y, height } = await page
+    .getByRole("button", { name: "Go to the overview" })
+    .boundingBox();
+  assert.ok(y + height <= page.viewportSize().height + 1);
   const { spends } = await made.owner("SpendService/ListSpends");
   assert.deepEqual(
     spends.map(({ agent, state }) => [agent, state]),
@@ -27,6 +32,11 @@ scenario("a first visit leads to a first authorized spend", async (page) => {
   await press(page, "Go to the overview");
   await heading(page, "Overview");
   await see(page, "19.00 USD left");
+});
+
+scenario("the guide says how to get a key that this tab never had", async (page) => {
+  await signIn(page, await workspace(server), "/");
+  await see(page, "If you no longer have it, rotate it");
 });
 
 scenario("the form shows a diff and a backtest, and keeps what it does not know", async (page) => {
@@ -48,7 +58,7 @@ conditions:
   const before = await inForce(made);
   for (const value of ["30.00", "70.00"]) await made.ask(value);
   await signIn(page, made, "/budgets/edit");
-  await press(page, "Edit 2000.00 USD per day");
+  await press(page, "Edit 2,000.00 USD per day");
   await page.getByLabel("Limit", { exact: true }).fill("45.00 USD");
   await submit(page, "Save to draft");
   await press(page, "Edit 30 spends in any 1h");
@@ -105,6 +115,44 @@ scenario("an edit does not overwrite one that was made meanwhile", async (page) 
   await press(page, "Apply policy");
   await see(page.getByRole("alert"), "Start from it");
   assert.equal((await inForce(made)).source, source);
+});
+
+scenario("a draft outlasts a look at another page, but not its being applied", async (page) => {
+  const made = await workspace(server);
+  await signIn(page, made, "/budgets/edit");
+  await press(page, "Edit 2,000.00 USD per day");
+  await page.getByLabel("Limit", { exact: true }).fill("1,500.00 USD");
+  await submit(page, "Save to draft");
+  await visit(page, "/agents");
+  await visit(page, "/budgets/edit");
+  await see(page, "the draft that you left");
+  await press(page, "Review changes");
+  await press(page, "Apply policy");
+  await heading(page, /^Budgets$/);
+  assert.match((await inForce(made)).source, /limit: 1500\.00 USD/);
+  await visit(page, "/budgets/edit");
+  assert.equal(await page.getByRole("button", { name: "Discard draft" }).count(), 0);
+});
+
+scenario("a kept draft does not overwrite a later policy", async (page) => {
+  const made = await workspace(server);
+  await signIn(page, made, "/budgets/edit");
+  await draft(page, POLICY.replace("2000", "3000"));
+  await see(page, "What changes");
+  await made.owner("PolicyService/ApplyPolicy", { source: POLICY.replace("2000", "10") });
+  await page.reload();
+  await see(page, "The policy has changed since");
+  await press(page, "Review changes");
+  await press(page, "Apply policy");
+  await see(page.getByRole("alert"), "Start from it");
+  await press(page, "Discard draft");
+  await see(page, /^10\.00 USD per day/);
+});
+
+scenario("a phone shows a policy's limits without scrolling sideways", async (page) => {
+  await page.setViewportSize(PHONE);
+  await signIn(page, await workspace(server), "/budgets/policy");
+  assert.ok(await page.locator("pre").evaluate((pre) => pre.scrollWidth <= pre.clientWidth));
 });
 
 scenario("a loosening waits for a second person", async (page, { newProfile }) => {

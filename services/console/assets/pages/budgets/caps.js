@@ -1,3 +1,4 @@
+import { ungrouped, withFigures } from "../../format/money.js";
 import { choiceField, fieldRow, showWhen, textField } from "../../ui/form.js";
 import { RUNNING_WINDOWS, readWindow, SCOPES, windowFields, windowWords } from "./windows.js";
 
@@ -30,7 +31,7 @@ export const CAP = {
       cap.raise && `raised to ${cap.raise.to} until ${cap.raise.until}`,
     ];
     return [
-      `${cap.limit ?? cap.quantity ?? `${cap.count} spends`} ${windowWords(cap)}`,
+      withFigures(`${cap.limit ?? cap.quantity ?? `${cap.count} spends`} ${windowWords(cap)}`),
       details.filter(Boolean).join(" · "),
     ];
   },
@@ -71,7 +72,7 @@ export const CAP = {
     const [scope, measure, value] = [
       values.text("scope"),
       values.text("measure"),
-      values.text("value"),
+      ungrouped(values.text("value")),
     ];
     if (measure === "count" && !/^\d+$/.test(value))
       throw new Error("A number of spends is a whole number, such as 30.");

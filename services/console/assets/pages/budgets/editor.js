@@ -1,11 +1,12 @@
 import { absent, call } from "../../api/client.js";
-import { go } from "../../app/navigation.js";
+import { go, refresh } from "../../app/navigation.js";
 import { button } from "../../ui/button.js";
 import { dialog } from "../../ui/dialog.js";
 import { fill, h } from "../../ui/element.js";
 import { labelled } from "../../ui/form.js";
 import { notice, problemArea, toast } from "../../ui/notice.js";
 import { backLink, bullets, pageHeader } from "../../ui/page.js";
+import { draftOf } from "./draft.js";
 import { policyForm } from "./form.js";
 import { rehearsal } from "./rehearsal.js";
 import { toYaml } from "./yaml.js";
@@ -15,8 +16,13 @@ export async function render({ viewer, query, signal }) {
   const version = query.get("version");
   const base = await call("PolicyService/GetPolicy", {}, { signal }).catch(absent);
   const start = version ? await call("PolicyService/GetPolicy", { version }, { signal }) : base;
+  const original = start?.source ?? toYaml({});
+  const store = draftOf(viewer, version);
+  const kept = store.read();
+  // A kept draft stays tied to the version that it began from, so it cannot undo a later one.
+  const baseVersion = kept?.baseVersion ?? base?.version ?? "0";
   // The YAML is the draft. The form rewrites it only when something is changed there.
-  let source = start?.source ?? toYaml({});
+  let source = kept?.source ?? original;
   let rehearsing = new AbortController();
   const { element: problem, report } = problemArea();
   const editor = h("div", { class: "stack" });
@@ -26,6 +32,8 @@ export async function render({ viewer, query, signal }) {
   /** @param {string} text */
   function edit(text) {
     source = text;
+    if (source === original) store.discard();
+    else store.keep({ source, baseVersion });
     // What was reviewed is what is applied, so an edit takes the review away.
     rehearsing.abort();
     fill(review);
@@ -71,8 +79,9 @@ export async function render({ viewer, query, signal }) {
     const apply = async () => {
       const applied = await call("PolicyService/ApplyPolicy", {
         source: draft,
-        baseVersion: base?.version ?? "0",
+        baseVersion,
       });
+      store.discard();
       if (applied.warnings?.some((warning) => !checked.warnings?.includes(warning)))
         await showWarnings(applied.warnings);
       toast(
@@ -100,6 +109,11 @@ export async function render({ viewer, query, signal }) {
       "Nothing changes until you have reviewed the draft and applied it.",
       h("div", { class: "segments", role: "group", "aria-label": "Edit as" }, asForm, asYaml),
     ),
+    kept &&
+      keptNotice(baseVersion !== (base?.version ?? "0"), () => {
+        store.discard();
+        refresh();
+      }),
     editor,
     problem,
     h(
@@ -109,6 +123,24 @@ export async function render({ viewer, query, signal }) {
     ),
     review,
   ];
+}
+
+/**
+ * @param {boolean} overtaken Whether another policy has been applied since the draft began.
+ * @param {() => void} discard
+ */
+function keptNotice(overtaken, discard) {
+  return notice(
+    overtaken ? "warn" : "info",
+    h(
+      "p",
+      {},
+      overtaken
+        ? "The policy has changed since you began this draft. Copy what you need, and discard it."
+        : "This is the draft that you left here. It has not been applied.",
+    ),
+    button("Discard draft", discard),
+  );
 }
 
 /**

@@ -1,3 +1,4 @@
+import { ungrouped, withFigures } from "../../format/money.js";
 import { counted } from "../../format/words.js";
 import { h } from "../../ui/element.js";
 import { checkField, choiceField, fieldRow, showWhen, textField } from "../../ui/form.js";
@@ -45,7 +46,7 @@ export const REVIEW_RULE = {
       rule.expires_after && `open for ${rule.expires_after}`,
     ];
     return [
-      rule.always ? "Always" : `Above ${rule.above}${total}`,
+      rule.always ? "Always" : `Above ${withFigures(rule.above)}${total}`,
       details.filter(Boolean).join(" · "),
     ];
   },
@@ -117,7 +118,7 @@ export const REVIEW_RULE = {
     if (trigger !== "always" && !values.text("above"))
       throw new Error("Give the amount above which a person decides.");
     return {
-      above: trigger === "always" ? undefined : values.text("above"),
+      above: trigger === "always" ? undefined : ungrouped(values.text("above")),
       always: trigger === "always" || undefined,
       ...(trigger === "total"
         ? { scope: values.text("scope"), ...readWindow(values) }

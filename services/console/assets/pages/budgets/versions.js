@@ -51,7 +51,7 @@ export async function render(visit) {
       { class: "columns" },
       panel(
         [`Version ${shown.version}`, beside],
-        h("div", { class: "unwrapped" }, codeBlock(shown.source?.replaceAll("\r\n", "\n"))),
+        h("div", { class: "whole-file" }, codeBlock(shown.source?.replaceAll("\r\n", "\n"))),
       ),
       panel(
         "History",

@@ -3,6 +3,7 @@
 import { call } from "../../api/client.js";
 import { refresh } from "../../app/navigation.js";
 import { poll } from "../../app/poll.js";
+import { counted } from "../../format/words.js";
 import { button } from "../../ui/button.js";
 import { fill, h } from "../../ui/element.js";
 import { fieldRow, form, textField } from "../../ui/form.js";
@@ -39,7 +40,7 @@ export async function guide(policy, signal) {
   /** @type {[title: string, done: string | undefined, body: () => Child][]} */
   const steps = [
     ["List a payee", payee?.name, payeeStep],
-    ["Set caps", policy && `Policy version ${policy.version}`, capsStep],
+    ["Set caps", policy && counted(policy.policy?.caps?.length, "cap"), capsStep],
     ["Create an agent", agent?.name, agentStep],
     [
       "Make a first spend",
@@ -195,12 +196,21 @@ function spendStep(agent, payee, policy, served, signal) {
         : notice("warn", spendLink(spend), h("p", {}, spend.message)),
       h("div", { class: "actions" }, button("Go to the overview", refresh, { look: "primary" })),
     );
+    result.scrollIntoView({ block: "nearest" });
   }
   poll(signal, 1500, async () =>
     show((await call("SpendService/ListSpends", { pageSize: 1 }, { signal })).spends?.[0]),
   );
   const send = async () => show(await call("SpendService/RequestSpend", request, { credential }));
   return [
+    !credential &&
+      h(
+        "p",
+        { class: "muted" },
+        "Set OUTLAY_AGENT_KEY to the agent's key. If you no longer have it, rotate it under ",
+        h("a", { href: "/agents" }, "Agents"),
+        ".",
+      ),
     credential && [
       h("p", { class: "muted" }, "This is the agent's key. Save it now: only this tab has it."),
       copyable(`export OUTLAY_AGENT_KEY=${credential}`, "the key"),
