@@ -12,7 +12,9 @@ const LINKS = [
   ["Queue", "/confirm", "inbox"],
   ["Spends", "/spends", "arrows"],
   ["Budgets", "/budgets", "gauge"],
+  ["Grants", "/grants", "seal"],
   ["Agents", "/agents", "agent"],
+  ["Executors", "/executors", "card"],
   ["Payees", "/payees", "bank"],
   ["Members", "/members", "person"],
   ["Webhooks", "/webhooks", "bolt", audits],
@@ -39,7 +41,9 @@ export function shell(viewer, content, signal) {
     )(undefined);
     waiting.textContent = cards.length === 0 ? "" : `${cards.length}${more ? "+" : ""}`;
   };
-  count().catch(() => {});
+  const recount = () => count().catch(() => {});
+  recount();
+  addEventListener("decided", recount, { signal });
   poll(signal, 5000, count);
 
   const section = `/${location.pathname.split("/")[1]}`;

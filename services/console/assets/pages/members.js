@@ -74,7 +74,7 @@ function actions(member) {
   return [
     !member.joined && button("Invite again", () => invite(member), options),
     button("Role", () => setRole(member), options),
-    button("Limits", () => setLimits(member), options),
+    member.role !== "AUDITOR" && button("Limits", () => setLimits(member), options),
     button("Remove", () => remove(member), options),
   ];
 }

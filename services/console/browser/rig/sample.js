@@ -96,6 +96,12 @@ export async function sample(server, text = (plain) => plain) {
     preview: quorum.preview,
   });
 
+  await owner("GrantService/CreateGrant", {
+    payee: data,
+    limit: { value: "1500.00", currency: "USD" },
+    expireTime: new Date(Date.now() + 86_400_000).toISOString(),
+  });
+
   const paths = [
     "/",
     "/confirm",
@@ -108,6 +114,8 @@ export async function sample(server, text = (plain) => plain) {
     "/budgets/policy",
     "/budgets/edit",
     "/agents",
+    "/executors",
+    "/grants",
     "/payees",
     "/members",
     "/webhooks",

@@ -59,6 +59,74 @@ scenario("an agent is created, rotated, blocked and frozen", async (page) => {
   assert.equal((await use(second)).state, "AUTHORIZED");
 });
 
+scenario("an owner creates, rotates and removes an executor", async (page) => {
+  const made = await workspace(server);
+  await made.member("admin@example.com", "ADMIN");
+  const use = (key) => server.as(key)("SpendService/ListSpends");
+  await signIn(page, made, "/executors");
+  await press(page, "Create executor");
+  await field(page, "Name").fill("bank");
+  await field(page, "Tools").fill("pay, refund");
+  await submit(page, "Create");
+  const first = await takeSecret(page);
+  await see(page.getByRole("row", { name: "bank" }), "pay, refund");
+  const { id } = await made.ask("10.00");
+  await server.as(first)("SpendService/RedeemSpend", { id, attemptId: "the-first-attempt" });
+
+  await press(page, "Rotate key bank");
+  await submit(page, "Rotate key");
+  const second = await takeSecret(page);
+  await assert.rejects(use(first), /BAD_CREDENTIAL/);
+  await use(second);
+  await press(page, "Remove bank");
+  await submit(page, "Remove");
+  await see(page, "No executors yet");
+  await assert.rejects(use(second), /BAD_CREDENTIAL/);
+
+  await signIn(page, made, "/executors", "admin@example.com");
+  assert.equal(await page.locator("main .button").count(), 0);
+});
+
+scenario("a grant answers for its maker until it is revoked", async (page, { newProfile }) => {
+  const made = await workspace(server);
+  await signIn(page, made, "/grants");
+  await press(page, "Create grant");
+  await field(page, "Payee").fill("Print Shop");
+  await field(page, "Up to a total of").fill("1200");
+  await field(page, "Lasts").selectOption("30");
+  await press(page, "Create");
+  await see(page.getByRole("dialog").getByRole("alert"), "a number and a currency");
+  await field(page, "Up to a total of").fill("1,200.00 USD");
+  await submit(page, "Create");
+  assert.equal((await made.ask("150.00")).state, "AUTHORIZED");
+  await page.reload();
+  await see(page.getByRole("row", { name: "Print Shop" }), "1,050.00 USD");
+
+  const theirs = await newProfile();
+  for (const [email, role, offered] of [
+    ["approver@example.com", "APPROVER", ["Create grant"]],
+    ["auditor@example.com", "AUDITOR", []],
+  ]) {
+    await made.member(email, role);
+    await signIn(theirs, made, "/grants", email);
+    await see(theirs, "1,050.00 USD");
+    assert.deepEqual(await theirs.locator("main .button").allTextContents(), offered);
+  }
+
+  await press(page, "Revoke 1,200.00 USD to Print Shop");
+  await submit(page, "Revoke");
+  await see(page, "No grants in force");
+  assert.equal((await made.ask("160.00")).state, "PENDING");
+});
+
+scenario("an auditor has no approval limit to set", async (page) => {
+  const made = await workspace(server);
+  await made.member("auditor@example.com", "AUDITOR");
+  await signIn(page, made, "/members");
+  const row = page.getByRole("row", { name: "auditor@example.com" });
+  assert.deepEqual(await row.getByRole("button").allTextContents(), ["Role", "Remove"]);
+});
+
 scenario("a long list is paged and searched", async (page) => {
   const made = await workspace(server);
   const rows = Array.from({ length: 70 }, (_, index) => `agent-${100 + index},pay\n`);

@@ -9,6 +9,8 @@ const { server, scenario } = await suite();
 
 const DIALOGS = [
   ["/agents", "Create agent"],
+  ["/executors", "Create executor"],
+  ["/grants", "Create grant"],
   ["/payees", "Import CSV"],
   ["/members", "Invite member"],
   ["/webhooks", "Add webhook"],
@@ -99,6 +101,7 @@ scenario(
       "/spends",
       `/spends/${made.paid.id}`,
       "/budgets/policy",
+      "/grants",
       "/payees",
       "/ledger",
       "/ledger/totals",
