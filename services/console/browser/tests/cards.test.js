@@ -174,3 +174,18 @@ scenario("another workspace's card looks like none", async (page) => {
   await heading(page, "Nothing to show");
   assert.doesNotMatch(await page.content(), /Print Shop/);
 });
+
+scenario("a declined card speaks to the person, and leaves the count at once", async (page) => {
+  const made = await workspace(server, POLICY.replace("100.00", "1000.00"));
+  const { id } = await made.ask("1500.00");
+  await page.clock.install();
+  await signIn(page, made, `/confirm/${id}`);
+  await see(page, "It is above 1,000.00 USD.");
+  await see(page.locator(".count"), "1");
+  // No poll can bring the count.
+  await page.clock.pauseAt(Date.now() + 30_000);
+  await press(page, "Decline");
+  await see(page, "Nothing will be paid");
+  assert.equal(await page.getByText("Approved by").isVisible(), false);
+  await page.locator(".count:empty").waitFor({ state: "attached" });
+});

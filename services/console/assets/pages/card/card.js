@@ -1,7 +1,7 @@
 import { call, refusedWith } from "../../api/client.js";
 import { refresh } from "../../app/navigation.js";
 import { poll } from "../../app/poll.js";
-import { money } from "../../format/money.js";
+import { money, withFigures } from "../../format/money.js";
 import { moment, timeLeft } from "../../format/time.js";
 import { sentence } from "../../format/words.js";
 import { linkButton } from "../../ui/button.js";
@@ -14,6 +14,15 @@ import { agentWords, previewPanel, quantities } from "./action.js";
 import { decision } from "./decision.js";
 import { destinations } from "./destinations.js";
 import { doubtsPayee, hasVoted, needs } from "./reviews.js";
+
+/**
+ * In place of the messages that tell the agent what to do next.
+ * @type {Partial<Record<NonNullable<Api<"Spend">["reason"]>, string>>}
+ */
+const FOR_PEOPLE = {
+  APPROVED: "The payment can go ahead, exactly as shown.",
+  DECLINED_BY_APPROVER: "Nothing will be paid, and the agent is told not to ask again.",
+};
 
 /** @param {Visit} visit */
 export async function render({ viewer, id, signal }) {
@@ -38,6 +47,7 @@ export async function render({ viewer, id, signal }) {
       pending && h("span", { class: "muted" }, timeLeft(spend.expireTime)),
     );
     fill(votes, votesSoFar(spend));
+    votes.hidden = !pending && !spend.approvals;
     // Someone else's vote leaves what this person has typed alone.
     const now = `${spend.state} ${hasVoted(viewer, spend)} ${spend.card?.digest}`;
     if (now === stage) return;
@@ -50,6 +60,7 @@ export async function render({ viewer, id, signal }) {
   function decided(latest) {
     show(latest);
     outcome.focus();
+    dispatchEvent(new Event("decided"));
   }
 
   /** @param {unknown} [error] */
@@ -125,7 +136,7 @@ function summary(spend, standing) {
     compared,
     facts({
       [doubts.length > 0 ? "Also held because" : "Held because"]:
-        others.length > 0 && others.map(({ message }) => h("p", {}, message)),
+        others.length > 0 && others.map(({ message }) => h("p", {}, withFigures(message))),
       Destination:
         !compared && spend.destination && h("code", { class: "address" }, spend.destination),
       For: quantities(spend.quantities),
@@ -182,8 +193,7 @@ function votesSoFar(spend) {
 
 /** @param {Api<"Spend">} spend */
 function closed({ id, state = "STATE_UNSPECIFIED", reason, message, note }) {
-  // An authorized spend's message is addressed to its agent.
-  const text = reason === "APPROVED" ? "The payment can go ahead, exactly as shown." : message;
+  const text = FOR_PEOPLE[reason ?? "REASON_UNSPECIFIED"] ?? message;
   return [
     notice(STATE_TONES[state] ?? "plain", h("strong", {}, sentence(state)), h("p", {}, text)),
     note && facts({ Note: note }),
