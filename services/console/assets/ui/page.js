@@ -39,14 +39,14 @@ export function panel(heading, ...content) {
 
 /**
  * @param {string} label
- * @param {Record<string, string>} links Labels by path.
+ * @param {Record<string, string>} links Labels by path, which may have a query.
  */
 export function tabs(label, links) {
   return h(
     "nav",
     { class: "tabs", "aria-label": label },
     Object.entries(links).map(([href, text]) =>
-      h("a", { href, "aria-current": href === location.pathname && "page" }, text),
+      h("a", { href, "aria-current": href.split("?")[0] === location.pathname && "page" }, text),
     ),
   );
 }

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
-import { figure, sum } from "../../assets/format/money.js";
+import { figure, readMoney, sum, withFigures } from "../../assets/format/money.js";
 import { claimOf, consistent } from "../../assets/pages/ledger/proof.js";
-import { press, see, signIn, submit, visit } from "../rig/browser.js";
+import { heading, press, see, signIn, submit, visit } from "../rig/browser.js";
 import { sample } from "../rig/sample.js";
 import { BINARY, environment, workspace } from "../rig/server.js";
 import { suite } from "../rig/suite.js";
@@ -65,6 +65,32 @@ scenario(
     await see(page.locator(".notice"), /amount/);
   },
 );
+
+scenario(
+  "entries tell a vote from a request, and share filters with totals",
+  async (page, { t }) => {
+    const made = await sample(server);
+    t.after(made.close);
+    await signIn(page, made, "/ledger");
+    await see(page.getByRole("row", { name: "1 approval so far" }), "approver@example.com");
+    await page.getByRole("link", { name: "a spend", exact: true }).click();
+    await heading(page, "120.00 USD to Print Shop");
+
+    await visit(page, "/ledger?agent=research&only=STEPS");
+    await page.getByRole("link", { name: "Totals" }).click();
+    await see(page.getByRole("row", { name: "Data API" }), "175.95 USD");
+    assert.equal(new URL(page.url()).search, "?agent=research");
+    assert.equal(await page.getByRole("row", { name: "Print Shop" }).count(), 0);
+    assert.equal(await page.locator(".tabs [aria-current]").textContent(), "Totals");
+  },
+);
+
+test("an amount is read as it is shown, unless its comma could be a decimal point", () => {
+  assert.equal(withFigures("Above 1500.1234 USD for 20271"), "Above 1,500.1234 USD for 20271");
+  assert.deepEqual(readMoney("1,234,567.50 usd"), { value: "1234567.50", currency: "USD" });
+  for (const text of ["1,500 KWD", "1,50 EUR", "1.500,00 EUR", "15,00.00 USD"])
+    assert.throws(() => readMoney(text), /a number and a currency/, text);
+});
 
 scenario("what needs attention leads to reconciling and to an incident", async (page, { t }) => {
   const made = await sample(server);

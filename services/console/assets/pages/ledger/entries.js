@@ -1,6 +1,6 @@
 import { money } from "../../format/money.js";
 import { moment } from "../../format/time.js";
-import { sentence } from "../../format/words.js";
+import { counted, sentence } from "../../format/words.js";
 import { h } from "../../ui/element.js";
 import { badFilter } from "../../ui/filters.js";
 import { badge } from "../../ui/notice.js";
@@ -16,11 +16,14 @@ const COLUMNS = [
     "What happened",
     ({ entry, summary }) => {
       const spend = entry?.step?.spend;
-      if (!spend) return h("p", { class: "summary" }, summary);
+      if (!spend) return h("p", { class: "summary" }, withSpendLink(entry, summary));
+      // A vote leaves the state and the reason as they were.
+      const votes = spend.state === "PENDING" && spend.approvals?.length;
+      const what = votes ? `${counted(votes, "approval")} so far` : sentence(spend.reason);
       const moved = entry?.step?.refund?.amount ?? spend.settledAmount;
       return [
         spendLink(spend),
-        h("small", {}, sentence(spend.reason), moved && `: ${money(moved)}`, ` · ${spend.agent}`),
+        h("small", {}, what, moved && `: ${money(moved)}`, ` · ${spend.agent}`),
       ];
     },
   ],
@@ -32,6 +35,17 @@ const COLUMNS = [
   ["Time", ({ entry }) => moment(entry?.time), "tight"],
   ["Entry", ({ entry }) => `#${entry?.sequence}`, "figure"],
 ];
+
+/**
+ * An incident's summary names its spend by id.
+ * @param {Api<"Entry"> | undefined} entry
+ */
+function withSpendLink(entry, summary = "") {
+  if (!entry?.change?.incident) return summary;
+  return summary
+    .split(/(spd_\w+)/)
+    .map((part, index) => (index % 2 ? h("a", { href: `/spends/${part}` }, "a spend") : part));
+}
 
 /** @param {Visit} visit */
 export async function render({ query, signal }) {

@@ -45,6 +45,15 @@ export function readFilter(query) {
 }
 
 /**
+ * The part of an address that both the entries and the totals have fields for.
+ * @param {URLSearchParams} query
+ */
+export function sharedFilters(query) {
+  const names = ["agent", "payee", "from", "to", "state", "flagged", ...Object.keys(MORE)];
+  return Object.fromEntries([...query].filter(([name]) => names.includes(name)));
+}
+
+/**
  * @param {string | null} day
  * @param {number} daysLater
  */

@@ -1,11 +1,12 @@
 import { stream } from "../../api/client.js";
+import { withQuery } from "../../app/navigation.js";
 import { button } from "../../ui/button.js";
 import { ask } from "../../ui/dialog.js";
 import { download } from "../../ui/download.js";
 import { h } from "../../ui/element.js";
 import { choiceField } from "../../ui/form.js";
 import { pageHeader, tabs } from "../../ui/page.js";
-import { readFilter } from "./filter.js";
+import { readFilter, sharedFilters } from "./filter.js";
 
 const FORMATS = {
   PAYMENTS_CSV: "Payments, with who allowed each (CSV)",
@@ -15,6 +16,7 @@ const FORMATS = {
 
 /** @param {URLSearchParams} query */
 export function ledgerHeader(query) {
+  const filters = sharedFilters(query);
   return [
     pageHeader(
       "Ledger",
@@ -22,8 +24,8 @@ export function ledgerHeader(query) {
       button("Export", () => exportLedger(readFilter(query))),
     ),
     tabs("Ledger", {
-      "/ledger": "Entries",
-      "/ledger/totals": "Totals",
+      [withQuery("/ledger", filters)]: "Entries",
+      [withQuery("/ledger/totals", filters)]: "Totals",
       "/ledger/incidents": "Incidents",
       "/ledger/approvals": "Approvals",
       "/ledger/verification": "Verification",
