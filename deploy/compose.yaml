@@ -36,7 +36,7 @@ services:
     environment:
       <<: *environment
       OUTLAY_LISTEN: 0.0.0.0:7423
-      OUTLAY_DATABASE_URL: postgres://outlay:${POSTGRES_PASSWORD:?put one in deploy/.env}@postgres:5432/outlay
+      OUTLAY_DATABASE_URL: postgres://outlay:${POSTGRES_PASSWORD:?put one in deploy/.env}@postgres:5432/outlay?sslmode=disable
     networks: [default, postgres]
     depends_on:
       postgres: { condition: service_healthy }
@@ -48,7 +48,7 @@ services:
       <<: *environment
       OUTLAY_LISTEN: 0.0.0.0:7421
       OUTLAY_LEDGER_URL: https://ledger:7423
-      OUTLAY_REDIS_URL: redis://redis:6379
+      OUTLAY_REDIS_URL: redis://redis:6379?plaintext
       OUTLAY_PUBLIC_URL: &public-url ${OUTLAY_PUBLIC_URL:-http://localhost:7420}
     networks: [default, redis]
     depends_on:
@@ -62,7 +62,7 @@ services:
       <<: *environment
       OUTLAY_LISTEN: 0.0.0.0:7422
       OUTLAY_POLICY_URL: https://policy:7421
-      OUTLAY_REDIS_URL: redis://redis:6379
+      OUTLAY_REDIS_URL: redis://redis:6379?plaintext
       OUTLAY_PUBLIC_URL: *public-url
     networks: [default, redis]
     depends_on:

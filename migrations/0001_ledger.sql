@@ -36,8 +36,7 @@ CREATE TABLE heads (
     policy_version BIGINT NOT NULL, -- the last change of policy
     allowance      BIGINT NOT NULL, -- the last change of plan or credit
     due            BIGINT NOT NULL, -- no open spend expires before this
-    hash           BYTEA NOT NULL,  -- the last entry's leaf hash
-    previous_hash  BYTEA NOT NULL   -- the hash before the last append
+    hash           BYTEA NOT NULL   -- the last entry's leaf hash
 );
 
 -- Derived, and written behind. Deleting a row only makes the next load slower.

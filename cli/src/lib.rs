@@ -28,7 +28,7 @@ Exit codes: 0 done or authorized, 1 refused or failed, 2 usage, 3 spend denied, 
 /// The treasurer between AI agents and money.
 #[derive(Parser)]
 #[command(name = "outlay", version, after_help = AFTER_HELP)]
-struct Arguments {
+pub struct Arguments {
     /// Print the API's JSON; lists as one object a line
     #[arg(long, global = true)]
     json: bool,
@@ -112,7 +112,8 @@ fn runtime(command: &Command) -> io::Result<Runtime> {
     let threads = match command {
         Command::Up(_) => cores / 2,
         Command::Serve(_) => cores / 4,
-        _ => 1,
+        // It receives on a thread of its own, so that the next page comes while one is worked on.
+        _ => return Builder::new_multi_thread().worker_threads(1).enable_all().build(),
     };
     if threads <= 1 {
         return Builder::new_current_thread().enable_all().build();

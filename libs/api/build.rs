@@ -37,6 +37,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .bytes(".")
         .boxed(".outlay.v1.Refusal.cap")
+        // An entry is moved many times on its way to the ledger, so its large parts stay where they are.
+        .boxed(".outlay.v1.Step.spend")
+        .boxed(".outlay.v1.Entry.fact.change")
+        .boxed(".outlay.v1.Spend.cap")
+        .boxed(".outlay.v1.Spend.card")
+        .boxed(".outlay.internal.v1.Findings.cap")
         .skip_debug(SECRET_MESSAGES.map(|name| format!(".outlay.v1.{name}")))
         .skip_debug([".outlay.internal.v1.Identity"])
         .include_file("packages.rs")

@@ -4,6 +4,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use outlay_testbed::{Cluster, Outlay, Postgres, Redis, Wiring};
+use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
 use crate::{
@@ -51,12 +52,10 @@ impl Bench {
             Redis::start()?,
             std::env::current_exe()?.with_file_name("outlay"),
         );
+        recycle_log(&postgres).await?;
         let root_key = format!("{:032x}{:032x}", rand::random::<u128>(), rand::random::<u128>());
-        let (database_url, redis_url, traces) = (
-            postgres.create_database()?,
-            redis.url(),
-            std::env::vars().filter(|(name, _)| name.starts_with("OTEL_")).collect::<Vec<_>>(),
-        );
+        let (database_url, redis_url, traces) =
+            (postgres.create_database()?, redis.url(), telemetry());
         let mut environment = vec![
             ("OUTLAY_ROOT_KEY", &*root_key),
             ("OUTLAY_DATABASE_URL", &database_url),
@@ -91,8 +90,13 @@ impl Bench {
 
     pub async fn lone(&self) -> Result<Lone> {
         let data = TempDir::new()?;
-        let server =
-            Outlay::start(Outlay::command(&self.binary).arg("up").arg("--data").arg(data.path()))?;
+        let server = Outlay::start(
+            Outlay::command(&self.binary)
+                .envs(telemetry())
+                .arg("up")
+                .arg("--data")
+                .arg(data.path()),
+        )?;
         let operator_key =
             server.announcement["operatorKey"].as_str().context("no operator key")?.into();
         let tenants = Tenants::set_up(
@@ -162,4 +166,20 @@ pub async fn costed(
     };
     let costs = processes.iter().zip(before).map(cost).collect::<Vec<_>>().join(", ");
     Ok(Costed(run, costs))
+}
+
+/// Gives PostgreSQL the spare log files of a server that has run for a while. A new one stops every
+/// commit, the baseline's too, to make each file.
+async fn recycle_log(postgres: &Postgres) -> Result<()> {
+    let mut connection = PgConnection::connect(&postgres.create_database()?).await?;
+    let fill = "SELECT count(pg_logical_emit_message(true, '', repeat('x', 1 << 20))) FROM generate_series(1, 500)";
+    for sql in [fill, "CHECKPOINT", fill, "CHECKPOINT"] {
+        sqlx::query(sql).execute(&mut connection).await?;
+    }
+    Ok(())
+}
+
+/// The servers get these settings too, so that a run can show what tracing costs.
+fn telemetry() -> Vec<(String, String)> {
+    std::env::vars().filter(|(name, _)| name.starts_with("OTEL_")).collect()
 }

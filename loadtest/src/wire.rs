@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use h2::client::SendRequest;
 use http::{HeaderValue, Request, Uri, header};
+use outlay_runtime::serve::Coalesced;
 use tokio::net::TcpStream;
 
 const CONNECTIONS: usize = 4;
@@ -28,7 +29,7 @@ impl Wire {
             let (sender, connection) = h2::client::Builder::new()
                 .initial_window_size(WINDOW_BYTES)
                 .initial_connection_window_size(WINDOW_BYTES)
-                .handshake(stream)
+                .handshake(Coalesced(stream))
                 .await?;
             tokio::spawn(connection);
             connections.push(sender);

@@ -88,7 +88,11 @@ impl Command {
 fn show_card(session: &Session, spend: Spend) -> Result<()> {
     let card = spend.card.unwrap_or_default();
     let approve =
-        format!("To approve: outlay approval approve {} --digest {}", spend.id, card.digest);
+        if spend.reviews.iter().any(|review| review.quorum.is_some_and(|quorum| quorum.passkey)) {
+            format!("To approve, with your passkey: {}", card.url)
+        } else {
+            format!("To approve: outlay approval approve {} --digest {}", spend.id, card.digest)
+        };
     session.output.line(&spend.id)?;
     card.text
         .lines()

@@ -6,14 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use outlay_api::{
     State,
+    internal::Row,
     time::Micros,
     v1::{
-        EntryFilter, ListEntriesRequest, Record, ShadowPolicyRequest, entry_filter::Kind,
-        get_policy_request::Which,
+        EntryFilter, ExportLedgerRequest, ListEntriesRequest, Record, ShadowPolicyRequest,
+        entry_filter::Kind, export_ledger_request::Format, get_policy_request::Which,
     },
     word,
 };
-use outlay_rules::rehearsal::{Backtest, Difference, Period, Scenarios};
+use outlay_rules::{
+    entry,
+    rehearsal::{Backtest, Difference, Period, Scenarios},
+};
 use serde_json::json;
 
 use super::{arguments::past, files::read_text, policy};
@@ -125,28 +129,32 @@ fn test(output: Output, files: &[PathBuf]) -> Result<()> {
 }
 
 async fn backtest(session: &Session, draft: &str, period: Period) -> Result<()> {
-    let open =
-        |record: Record| (record.entry.unwrap_or_default(), record.details.unwrap_or_default());
-    let entries = |filter| ListEntriesRequest { filter: Some(filter), ..Default::default() };
-    let mut changes = Vec::new();
-    let take = |record| {
-        changes.push(open(record));
+    let (filter, mut changes) =
+        (Some(EntryFilter { only: Kind::Changes.into(), ..Default::default() }), Vec::new());
+    let take = |record: Record| {
+        changes.push((record.entry.unwrap_or_default(), record.details.unwrap_or_default()));
         Ok(())
     };
-    session
-        .visit(entries(EntryFilter { only: Kind::Changes.into(), ..Default::default() }), take)
-        .await?;
-
+    session.visit(ListEntriesRequest { filter, ..Default::default() }, take).await?;
     let until_time =
         Some(period.time.end).filter(|&end| end != Micros::MAX).map(outlay_api::time::timestamp);
     let mut backtest = Backtest::new(draft, changes, period)?;
-    let replay = |record| {
-        let (entry, details) = open(record);
-        backtest
-            .replay(entry, details)?
-            .map_or(Ok(()), |difference| show(session.output, difference))
-    };
-    session.visit(entries(EntryFilter { until_time, ..Default::default() }), replay).await?;
+    let filter = Some(EntryFilter { until_time, ..Default::default() });
+    let request =
+        ExportLedgerRequest { format: Format::Bytes.into(), filter, ..Default::default() };
+    let mut pieces = session.client()?.stream(request).await?;
+    while let Some(piece) = pieces.next().await? {
+        for line in piece.lines {
+            let (entry, details) = entry::open(&Row {
+                entry: line.entry_bytes,
+                details: line.details_bytes,
+                ..Row::default()
+            })?;
+            backtest
+                .replay(entry, details)?
+                .map_or(Ok(()), |difference| show(session.output, difference))?;
+        }
+    }
 
     let summary = backtest.summary();
     let (mut changed, mut lines, mut changes) = (0, Vec::new(), Vec::new());

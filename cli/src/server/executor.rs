@@ -31,7 +31,7 @@ impl ServeExecutor {
         self.listen.monitor(&port.readiness, &stop).await?;
         let (executor, url) = (connect(&self.config, &self.url).await?, port.url()?);
         output.either(&json!({ "url": url }), &[announcement(&url)])?;
-        executor.serve(port, stop).await?;
+        executor.serve(vec![port], stop).await?;
         telemetry.stop().await;
         Ok(())
     }

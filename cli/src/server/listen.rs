@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::BoolishValueParser;
 use outlay_keys::Keys;
 use outlay_runtime::{
     monitor::{self, Readiness},
@@ -21,10 +22,10 @@ pub struct Listen {
     #[arg(long, env = "OUTLAY_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
     /// Listen and call beyond loopback with no encryption, as behind a proxy or mesh that has it
-    #[arg(long, env = "OUTLAY_ALLOW_PLAINTEXT")]
+    #[arg(long, env = "OUTLAY_ALLOW_PLAINTEXT", value_parser = BoolishValueParser::new())]
     pub allow_plaintext: bool,
     /// Use mutual TLS between the services on loopback too
-    #[arg(long, env = "OUTLAY_MUTUAL_TLS")]
+    #[arg(long, env = "OUTLAY_MUTUAL_TLS", value_parser = BoolishValueParser::new())]
     mutual_tls: bool,
     /// Also serve /livez, /readyz and /metrics here, in plain HTTP
     #[arg(long, env = "OUTLAY_MONITOR_LISTEN", value_name = "ADDR")]

@@ -111,9 +111,11 @@ impl Up {
                 .listen
                 .public_at("--executor-listen", &self.executor_listen, &self.tls)
                 .await?;
-            self.gateway.executor_url.get_or_insert(door.url()?.replace("0.0.0.0", "127.0.0.1"));
-            mounted = Some((config, door));
+            let (doors, local_url) = with_local_door(door)?;
+            self.gateway.executor_url.get_or_insert(local_url);
+            mounted = Some((config, doors));
         }
+        let public_url = self.policy.public_url.clone();
         let settings = Settings {
             port,
             policy: self.policy,
@@ -127,18 +129,25 @@ impl Up {
         let server = Server::start(settings)?;
         // Before the first invite is made, so that a bad file cannot lose it.
         let mounted = match mounted {
-            Some((config, listener)) => {
-                Some((executor::connect(config, &server.local_url).await?, listener))
+            Some((config, doors)) => {
+                Some((executor::connect(config, &server.local_url).await?, doors))
             }
             None => None,
         };
-        let executor_url = mounted.as_ref().map(|(_, door)| door.url()).transpose()?;
+        let executor_url = mounted.as_ref().map(|(_, doors)| doors[0].url()).transpose()?;
         let monitor_url = self.listen.monitor(&server.readiness, &stop).await?;
         let invite = server.create_first_workspace(&self.owner).await?;
-        announce(&server, [executor_url, monitor_url], invite, &self.data, output)?;
+        announce(
+            &server,
+            public_url.as_deref(),
+            [executor_url, monitor_url],
+            invite,
+            &self.data,
+            output,
+        )?;
         match mounted {
             // It stops first, since it reports its last payments to the server.
-            Some((executor, door)) => executor.serve(door, stop).await?,
+            Some((executor, doors)) => executor.serve(doors, stop).await?,
             None => stop.cancelled().await,
         }
         server.stop().await?;
@@ -226,6 +235,7 @@ impl Server {
 
 fn announce(
     server: &Server,
+    public_url: Option<&str>,
     [executor_url, monitor_url]: [Option<String>; 2],
     invite: Option<String>,
     data: &DataFolder,
@@ -241,19 +251,20 @@ fn announce(
         json["monitorUrl"] = url.into();
     }
     if let Some(invite) = invite {
-        let operator_key = server.keys.operator_key();
+        let (operator_key, url) =
+            (server.keys.operator_key(), public_url.unwrap_or(&server.url).trim_end_matches('/'));
         lines.extend(
             ["", "A first workspace is ready. In another terminal, sign in as its owner:", ""]
                 .map(String::from),
         );
-        if server.url != GATEWAY_URL {
-            lines.push(format!("  export OUTLAY_URL={}", server.url));
+        if url != GATEWAY_URL {
+            lines.push(format!("  export OUTLAY_URL={url}"));
         }
         lines.push(format!("  outlay login {invite}"));
         lines.extend(
             ["", "Or do it in a browser, where you can add a passkey:", ""].map(String::from),
         );
-        lines.extend([format!("  {}/invite#{invite}", server.url), String::new()]);
+        lines.extend([format!("  {url}/invite#{invite}"), String::new()]);
         lines.push(format!("The operator key, which creates more workspaces: {operator_key}"));
         (json["operatorKey"], json["invite"]) = (operator_key.into(), invite.into());
     } else {

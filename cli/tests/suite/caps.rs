@@ -68,9 +68,19 @@ async fn sums_are_exact_at_both_ends_of_the_range(world: &mut World) {
         assert_eq!(tenant.ask(amount).await.state(), state, "{amount}");
     }
 
-    let tenant = world.tenant("caps: [{ scope: agent, per: day, limit: 5000 JPY }, { scope: agent, per: day, limit: 2 KWD }]").await;
+    let tenant = world.tenant("caps: [{ scope: agent, per: day, limit: 5000 JPY }, { scope: agent, per: day, limit: 2 KWD }]\nreview: [{ always: true }]").await;
     for sum in ["4300 JPY", "1.275 KWD"] {
-        assert_eq!(tenant.get(&tenant.ask(sum).await).await.amount.unwrap().to_string(), sum);
+        let stored = tenant.get(&tenant.ask(sum).await).await;
+        assert_eq!(stored.amount.unwrap().to_string(), sum);
+        assert!(stored.card.unwrap().text.contains(sum), "the card");
+        let csv = ExportLedgerRequest {
+            format: export_ledger_request::Format::Csv.into(),
+            ..Default::default()
+        };
+        assert!(
+            tenant.export(csv).await.contains(&format!(",{},", sum.replace(' ', ","))),
+            "the export"
+        );
     }
 }
 

@@ -45,7 +45,7 @@ fn each_crate_keeps_to_its_job() {
         assert!(!users("outlay-keys").contains(&client), "{client} is only a client");
     }
     assert_eq!(users("redis"), ["outlay-counters"]);
-    assert_eq!(users("outlay-testbed"), ["outlay-loadtest"]);
+    assert_eq!(users("outlay-testbed"), ["outlay-faults", "outlay-loadtest"]);
     assert!(!users("outlay-rules").contains(&"outlay-gateway"), "the gateway holds no rule");
     for source_of_effects in ["tokio", "rand", "outlay-runtime"] {
         assert!(!users(source_of_effects).contains(&"outlay-rules"), "rules are handed everything");

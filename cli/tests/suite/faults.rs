@@ -24,10 +24,14 @@ async fn whatever_redis_says_the_ledger_has_the_last_word() {
     let server = Redis::start().unwrap();
     let (world, mut redis) = world_on(&POSTGRES, &server).await;
     let tenant = world.tenant("caps: [{ scope: agent, per: day, limit: 200 USD }]").await;
-    let key = format!("outlay:{{{}}}:counters", tenant.id);
-    let save = |redis: &mut Connection| redis.hgetall::<_, Vec<(Vec<u8>, Vec<u8>)>>(&key).unwrap();
-
     tenant.ask("30").await;
+    let [key]: [String; 1] = redis.keys::<_, Vec<_>>("*:counters").unwrap().try_into().unwrap();
+    let save = |redis: &mut Connection| {
+        Vec::from_iter(
+            redis.hgetall::<_, std::collections::BTreeMap<Vec<u8>, Vec<u8>>>(&key).unwrap(),
+        )
+    };
+
     let at_30 = save(&mut redis);
     let large = tenant.ask("160").await;
     let at_190 = save(&mut redis);

@@ -108,3 +108,22 @@ async fn only_a_service_with_the_root_key_passes_mutual_tls() {
         Link::remote("it", &["http://ledger.invalid:7423".into()], &keys([&old, &new]), false);
     assert!(plain.err().unwrap().to_string().contains("--allow-plaintext"));
 }
+
+/// The resolver takes 127.1 for loopback, and Outlay takes it for a name like any other.
+#[test]
+fn a_store_beyond_loopback_is_unencrypted_only_when_its_url_says_so() {
+    let (postgres, redis) = (Postgres::start().unwrap(), Redis::start().unwrap());
+    let [database, redis_url] = [postgres.create_database().unwrap(), redis.url()]
+        .map(|url| url.replace("127.0.0.1", "127.1"));
+    let doctor = |database: &str, redis: &str| {
+        let mut command = Outlay::command(binary());
+        ran(command
+            .args(["doctor", "--database-url", database, "--redis-url", redis])
+            .env("OUTLAY_ROOT_KEY", RootKey::generate().expose_hex()))
+    };
+    let refused = doctor(&database, &redis_url).out;
+    assert!(refused.contains("?sslmode=disable") && refused.contains("?plaintext"), "{refused}");
+    let asked =
+        doctor(&format!("{database}?sslmode=disable"), &format!("{redis_url}?plaintext")).out;
+    assert!(asked.contains("ok      database") && asked.contains("ok      Redis"), "{asked}");
+}

@@ -298,3 +298,24 @@ async fn the_doctor_and_the_probes_tell_of_a_store_that_is_unsafe_or_gone() {
 }
 
 on_both_stores!(a_root_key_is_rotated_with_no_credential_lost_until_the_old_one_goes);
+
+#[tokio::test]
+async fn replicas_that_start_at_once_on_an_empty_database_migrate_it_once() {
+    use sqlx::Connection;
+    let (database, root) = (POSTGRES.create_database().unwrap(), "5a".repeat(32));
+    let start = || {
+        Outlay::start(
+            Outlay::command(binary())
+                .args(["serve", "ledger", "--database-url", &database])
+                .env("OUTLAY_ROOT_KEY", &root),
+        )
+    };
+    let _ledgers = std::thread::scope(|scope| {
+        [(); 3].map(|()| scope.spawn(start)).map(|starting| starting.join().unwrap().unwrap())
+    });
+    let mut connection = sqlx::PgConnection::connect(&database).await.unwrap();
+    let applied = sqlx::query_scalar::<_, i64>(
+        "SELECT version FROM _sqlx_migrations WHERE success ORDER BY version",
+    );
+    assert_eq!(applied.fetch_all(&mut connection).await.unwrap(), [1, 2]);
+}

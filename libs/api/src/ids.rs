@@ -48,6 +48,10 @@ impl FromStr for SpendId {
 
 fn decode<const N: usize>(text: &str, prefix: &str) -> Option<[u8; N]> {
     let mut bytes = [0; N];
-    hex::decode_to_slice(text.strip_prefix(prefix)?, &mut bytes).ok()?;
+    const_hex::decode_to_slice(
+        text.strip_prefix(prefix).filter(|digits| digits.len() == 2 * N)?,
+        &mut bytes,
+    )
+    .ok()?;
     Some(bytes)
 }

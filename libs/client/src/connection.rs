@@ -18,6 +18,9 @@ const RETRY_PAUSES: [u64; 5] = [50, 150, 400, 1000, 2000];
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than the server's own, so that its answer, which has the cause, comes first.
 const DEADLINE: Duration = Duration::from_secs(15);
+/// A whole page of an export, so that the server makes the next while this one is read.
+const WINDOW_BYTES: u32 = 16 * 1024 * 1024;
+const FRAME_BYTES: u32 = 256 * 1024;
 /// Holds a receipt with the largest policy and preview.
 const RESPONSE_BYTES_MAX: usize = 32 * 1024 * 1024;
 
@@ -54,7 +57,12 @@ impl Client {
             }
             _ => return Err(bad_url()),
         }
-        let channel = endpoint.connect_timeout(CONNECT_DEADLINE).connect_lazy();
+        let channel = endpoint
+            .connect_timeout(CONNECT_DEADLINE)
+            .initial_stream_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(2 * WINDOW_BYTES)
+            .max_frame_size(FRAME_BYTES)
+            .connect_lazy();
         Ok(Self {
             url: url.into(),
             channel,
@@ -152,10 +160,12 @@ impl Client {
     fn refusal(&self, status: &Status) -> Refusal {
         Refusal::from_status(status).unwrap_or_else(|| {
             let cause = status.source().map_or(status.message().into(), root_cause);
-            let message = format!(
-                "No answer from Outlay at {}: {cause}. Check that it runs there.",
-                self.url
-            );
+            let cure = if cause.contains("certificate") {
+                "Name its authority in OUTLAY_CA_FILE; a self-signed one must not be marked as a CA"
+            } else {
+                "Check that it runs there"
+            };
+            let message = format!("No answer from Outlay at {}: {cause}. {cure}.", self.url);
             Refusal::new(Reason::Unavailable, message)
         })
     }

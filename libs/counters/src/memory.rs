@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use outlay_api::{WorkspaceId, internal::Verdict, time::Micros};
 use outlay_rules::{Hold, Room, money::Millionths, policy::MeterId};
 use parking_lot::Mutex;
+use smol_str::SmolStr;
 
 use crate::{Lease, Load, Operation};
 
@@ -20,7 +21,7 @@ pub struct Memory {
 
 #[derive(Default)]
 struct Table {
-    meters: HashMap<(WorkspaceId, MeterId), HashMap<String, (Micros, Millionths)>>,
+    meters: HashMap<(WorkspaceId, MeterId), HashMap<SmolStr, (Micros, Millionths)>>,
     size: usize,
 }
 

@@ -3,11 +3,14 @@
 //! JSON that the canonical form would silently change is refused: a repeated key, or a number that
 //! a double cannot hold.
 
-use std::fmt;
+use std::{borrow::Cow, fmt, ops::Range};
 
 use outlay_api::{Refusal, Result};
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
+use serde::{
+    Deserialize, Serialize,
+    de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor},
+};
+use serde_json::Value;
 
 use crate::text::{bounded, quoted};
 
@@ -19,19 +22,28 @@ pub(crate) fn json(field: &str, text: &str, bytes_max: usize) -> Result<String> 
     if bounded(field, text, bytes_max)?.trim().is_empty() {
         return Ok(String::new());
     }
-    let value = value(text)
+    let written = write(text)
         .map_err(|error| Refusal::invalid(field, format!("it is not valid JSON: {error}")))?;
-    if let Some(number) = numbers(text).find(|number| !survives_a_double(number)) {
+    let mut doubtful = written.has_inexact_number.then(|| numbers(text)).into_iter().flatten();
+    if let Some(number) = doubtful.find(|number| !survives_a_double(number)) {
         let problem =
             format!("the number {} has too many digits; send it as a string", quoted(number));
         return Err(Refusal::invalid(field, problem));
     }
-    serde_json_canonicalizer::to_string(&value).map_err(|error| Refusal::invalid(field, error))
+    String::from_utf8(written.text).map_err(Refusal::internal)
 }
 
 /// JSON in which no object repeats a key, so that every reader sees the same.
 pub fn value(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(text).map(|Unambiguous(value)| value)
+    write(text).and_then(|_| serde_json::from_str(text))
+}
+
+/// Writes as it reads. Building a value first took a fifth of the policy service's time.
+fn write(text: &str) -> serde_json::Result<Writer> {
+    let mut writer = Writer { text: Vec::with_capacity(2 * text.len()), has_inexact_number: false };
+    let mut reader = serde_json::Deserializer::from_str(text);
+    (&mut writer).deserialize(&mut reader)?;
+    reader.end().map(|()| writer)
 }
 
 /// The number literals in valid JSON.
@@ -54,61 +66,144 @@ fn survives_a_double(number: &str) -> bool {
     (number.len() <= SAFE_DIGITS && !number.contains(['e', 'E']))
         || number
             .parse::<f64>()
-            .is_ok_and(|double| digits(&format!("{double:e}")) == digits(number))
+            .is_ok_and(|double| digits(ryu_js::Buffer::new().format(double)) == digits(number))
 }
 
-/// A JSON value in which no object repeats a key.
-struct Unambiguous(Value);
+struct Writer {
+    text: Vec<u8>,
+    /// Whether a number may have lost digits as it was read.
+    has_inexact_number: bool,
+}
 
-impl<'de> Deserialize<'de> for Unambiguous {
-    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        reader.deserialize_any(ValueVisitor).map(Self)
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Writer {
+    fn scalar<E: de::Error>(&mut self, scalar: impl Serialize) -> Result<(), E> {
+        serde_json::to_writer(&mut self.text, &scalar).map_err(E::custom)
+    }
+
+    /// Ends a list in which each item has a comma after it.
+    fn close(&mut self, bracket: u8) {
+        self.text.pop_if(|last| *last == b',');
+        self.text.push(bracket);
     }
 }
 
-struct ValueVisitor;
+impl<'de> DeserializeSeed<'de> for &mut Writer {
+    type Value = ();
 
-macro_rules! scalars {
-    ($($visit:ident($kind:ty)),*) => {
-        $(fn $visit<E>(self, scalar: $kind) -> Result<Value, E> { Ok(scalar.into()) })*
-    };
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<(), D::Error> {
+        reader.deserialize_any(self)
+    }
 }
 
-impl<'de> Visitor<'de> for ValueVisitor {
-    type Value = Value;
+impl<'de> Visitor<'de> for &mut Writer {
+    type Value = ();
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("JSON")
     }
 
-    scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        self.scalar(())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let mut array = Vec::new();
-        while let Some(Unambiguous(item)) = items.next_element()? {
-            array.push(item);
-        }
-        Ok(array.into())
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<(), E> {
+        self.scalar(flag)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut pairs: A) -> Result<Value, A::Error> {
-        let mut object = Map::new();
-        while let Some((key, Unambiguous(value))) = pairs.next_entry::<String, _>()? {
-            if object.contains_key(&key) {
-                return Err(de::Error::custom(format!("the key {} is repeated", quoted(&key))));
-            }
-            object.insert(key, value);
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.scalar(text)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<(), E> {
+        self.text.extend((number < 0).then_some(b'-'));
+        self.visit_u64(number.unsigned_abs())
+    }
+
+    // A whole number that a double holds is written as the double would be.
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<(), E> {
+        self.has_inexact_number |= number >= 1 << f64::MANTISSA_DIGITS;
+        self.scalar(number)
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<(), E> {
+        self.has_inexact_number = true;
+        self.text.extend(ryu_js::Buffer::new().format(number).bytes());
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        self.text.push(b'[');
+        while items.next_element_seed(&mut *self)?.is_some() {
+            self.text.push(b',');
         }
-        Ok(object.into())
+        self.close(b']');
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut pairs: A) -> Result<(), A::Error> {
+        self.text.push(b'{');
+        let (first, mut members) = (self.text.len(), Vec::<(_, Range<usize>)>::with_capacity(8));
+        while let Some(Key(key)) = pairs.next_key()? {
+            let start = self.text.len();
+            self.scalar::<A::Error>(&key)?;
+            self.text.push(b':');
+            pairs.next_value_seed(&mut *self)?;
+            self.text.push(b',');
+            members.push((key, start..self.text.len()));
+        }
+        members
+            .sort_unstable_by(|(one, _), (other, _)| one.encode_utf16().cmp(other.encode_utf16()));
+        if let Some([(key, _), _]) = members.array_windows().find(|[one, next]| one.0 == next.0) {
+            return Err(de::Error::custom(format!("the key {} is repeated", quoted(key))));
+        }
+        let unsorted = first..self.text.len();
+        members.into_iter().for_each(|(_, member)| self.text.extend_from_within(member));
+        self.text.drain(unsorted);
+        self.close(b'}');
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::Value;
+
+    fn values() -> impl Strategy<Value = Value> {
+        let text = || "(?s).{0,3}|[\u{e000}\u{10000}\",a]{1,2}";
+        let whole = prop_oneof![
+            -(1_i64 << 53)..1 << 53,
+            (-999_i64..999, 0_u32..16).prop_map(|(digits, zeros)| digits * 10_i64.pow(zeros))
+        ];
+        let scalar = prop_oneof![
+            Just(Value::Null),
+            any::<bool>().prop_map(Value::from),
+            whole.prop_map(Value::from),
+            any::<f64>().prop_map(Value::from),
+            text().prop_map(Value::from)
+        ];
+        scalar.prop_recursive(3, 30, 5, move |inner| {
+            let members = prop::collection::vec((text(), inner.clone()), 0..5);
+            prop_oneof![
+                prop::collection::vec(inner, 0..5).prop_map(Value::from),
+                members.prop_map(Value::from_iter)
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(8785), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn it_agrees_with_an_independent_implementation(value in values()) {
+            let theirs = serde_json_canonicalizer::to_string(&value).unwrap();
+            prop_assert_eq!(super::json("arguments", &format!("{value:#}"), usize::MAX).unwrap(), theirs);
+        }
+    }
+
     fn canonical(text: &str) -> Result<String, String> {
         super::json("arguments", text, 1000).map_err(|refusal| refusal.message)
     }
@@ -136,7 +231,10 @@ mod tests {
 
     #[test]
     fn long_numbers_pass_when_exact_or_inside_strings() {
-        for text in ["[0.30000000000000004,9007199254740991]", r#"["\"9007199254740993",false]"#] {
+        for text in [
+            "[0.30000000000000004,9007199254740991,857075427718336.2]",
+            r#"["\"9007199254740993",false]"#,
+        ] {
             assert_eq!(canonical(text).unwrap(), text);
         }
     }

@@ -108,7 +108,7 @@ pub fn is_allowance(entry: &Entry) -> bool {
 }
 
 pub fn spend(step: &Step) -> Result<&Spend> {
-    step.spend.as_ref().ok_or_else(|| Refusal::internal("a step has no spend"))
+    step.spend.as_deref().ok_or_else(|| Refusal::internal("a step has no spend"))
 }
 
 /// When a spend expires unless it takes another step first.
@@ -119,10 +119,9 @@ pub fn due(spend: &Spend) -> Option<Micros> {
 
 /// The name of the agent that an entry is about.
 pub fn agent(entry: &Entry) -> Option<&str> {
-    match entry.fact.as_ref()? {
-        Fact::Step(step) => Some(&step.spend.as_ref()?.agent),
-        Fact::Change(Change { subject: Some(Subject::Agent(agent)), .. }) => Some(&agent.name),
-        Fact::Change(_) => None,
+    match subject(entry) {
+        Some(Subject::Agent(agent)) => Some(&agent.name),
+        _ => Some(&step(entry)?.spend.as_ref()?.agent),
     }
 }
 
@@ -132,11 +131,10 @@ pub fn payee(entry: &Entry) -> Option<String> {
 }
 
 pub(crate) fn payee_name(entry: &Entry) -> Option<&str> {
-    match entry.fact.as_ref()? {
-        Fact::Step(step) => Some(&step.spend.as_ref()?.payee),
-        Fact::Change(Change { subject: Some(Subject::Payee(payee)), .. }) => Some(&payee.name),
-        Fact::Change(Change { subject: Some(Subject::Grant(grant)), .. }) => Some(&grant.payee),
-        Fact::Change(_) => None,
+    match subject(entry) {
+        Some(Subject::Payee(payee)) => Some(&payee.name),
+        Some(Subject::Grant(grant)) => Some(&grant.payee),
+        _ => Some(&step(entry)?.spend.as_ref()?.payee),
     }
 }
 
@@ -190,7 +188,7 @@ pub fn stamp(entry: &mut Entry, time: Micros, findings: &Findings) {
     entry.time = time;
     let Some(Fact::Step(Step { spend: Some(spend), .. })) = &mut entry.fact else { return };
     if let Some(cap) = &findings.cap {
-        spend::deny(spend, spend::Denial::over_cap(cap.clone()));
+        spend::deny(spend, spend::Denial::over_cap((**cap).clone()));
     } else if findings.declined_until != 0 {
         spend::deny(spend, spend::Denial::recently_declined(findings.declined_until));
     }

@@ -110,7 +110,7 @@ impl History {
             None if spend.state() == State::Authorized => {
                 return Ok(Ok(Findings { alerts: judgement.alerts, ..Findings::default() }));
             }
-            cap => return Ok(Ok(Findings { cap, ..Findings::default() })),
+            cap => return Ok(Ok(Findings { cap: cap.map(Box::new), ..Findings::default() })),
         }
 
         let staged = || {

@@ -23,31 +23,38 @@ const UNIT_NAME_BYTES_MAX: usize = 32;
 /// Reads a decimal exactly. `field` names it in the error.
 pub fn parse(field: &str, text: &str) -> Result<Millionths> {
     let text = text.trim();
-    let refuse = |problem: &str| Refusal::invalid(field, format!("{} {problem}", quoted(text)));
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-    if text.is_empty() {
+    let point = text.bytes().position(|byte| byte == b'.').unwrap_or(text.len());
+    let (whole, fraction) =
+        (&text.as_bytes()[..point], text.as_bytes().get(point + 1..).unwrap_or_default());
+    let (fraction, finer) = fraction.split_at(fraction.len().min(DECIMALS));
+    let digits = || whole.iter().chain(fraction);
+    let problem = if text.is_empty() {
         return Err(Refusal::invalid(field, "it is empty; write a decimal such as 4.50"));
-    } else if text.starts_with('-') {
-        return Err(refuse("is negative; write an amount of zero or more"));
+    } else if text == "." || !digits().chain(finer).all(u8::is_ascii_digit) {
+        misspelling(text)
+    } else if finer.iter().any(|&digit| digit != b'0') {
+        "has more than 6 decimals; round it first, as Outlay never does"
+    } else {
+        let amount =
+            digits().chain(&[b'0'; DECIMALS][fraction.len()..]).try_fold(0_i64, |sum, digit| {
+                sum.checked_mul(10)?.checked_add(i64::from(digit - b'0'))
+            });
+        match amount {
+            Some(amount) if amount <= AMOUNT_MAX => return Ok(amount),
+            _ => "is too large; the most is 1000000000000",
+        }
+    };
+    Err(Refusal::invalid(field, format!("{} {problem}", quoted(text))))
+}
+
+fn misspelling(text: &str) -> &'static str {
+    if text.starts_with('-') {
+        "is negative; write an amount of zero or more"
     } else if text.contains(',') {
-        return Err(refuse(
-            "is ambiguous; leave out thousands separators and use a point for decimals, \
-             as in 1000 or 1.50",
-        ));
-    } else if text == "." || !digits(whole) || !digits(fraction) {
-        return Err(refuse("is not a plain decimal; write digits and a point, as in 4.50"));
+        "is ambiguous; leave out thousands separators and use a point for decimals, as in 1000 or 1.50"
+    } else {
+        "is not a plain decimal; write digits and a point, as in 4.50"
     }
-    let fraction = fraction.trim_end_matches('0');
-    if fraction.len() > DECIMALS {
-        return Err(refuse("has more than 6 decimals; round it first, as Outlay never does"));
-    }
-    whole
-        .bytes()
-        .chain(fraction.bytes().chain([b'0'; DECIMALS]).take(DECIMALS))
-        .try_fold(0_i64, |sum, digit| sum.checked_mul(10)?.checked_add(i64::from(digit - b'0')))
-        .filter(|&amount| amount <= AMOUNT_MAX)
-        .ok_or_else(|| refuse("is too large; the most is 1000000000000"))
 }
 
 /// Reads a cost that another service states, which may be finer than a millionth.

@@ -8,12 +8,12 @@ use crate::text::{self, quoted};
 
 /// A name in lower case with single spaces, by which caps, filters and history know its payee.
 pub fn key(name: &str) -> String {
-    fold(name, " ")
+    fold(name, Some(' '))
 }
 
 /// What all spellings of a name have in common: case and spacing do not matter.
 pub(crate) fn spelling(name: &str) -> String {
-    fold(name, "")
+    fold(name, None)
 }
 
 /// What names that look alike have in common (Unicode's confusables). There are two, because a
@@ -42,10 +42,11 @@ pub(crate) fn listable<'a>(field: &str, name: &'a str) -> Result<&'a str> {
     Ok(name)
 }
 
-fn fold(name: &str, between_words: &str) -> String {
+fn fold(name: &str, between_words: Option<char>) -> String {
     let mut folded = String::with_capacity(name.len());
     for word in name.split_whitespace() {
-        folded.extend([if folded.is_empty() { "" } else { between_words }, word]);
+        folded.extend(between_words.filter(|_| !folded.is_empty()));
+        folded.push_str(word);
     }
     folded.make_ascii_lowercase();
     if folded.is_ascii() { folded } else { folded.to_lowercase().nfc().collect() }

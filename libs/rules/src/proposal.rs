@@ -10,6 +10,7 @@ use outlay_api::{
 };
 
 use prost::Message;
+use smol_str::SmolStr;
 
 use crate::{Tally, money::Millionths, policy::MeterId, spend::Resolved};
 
@@ -64,7 +65,7 @@ pub enum Room {
 #[derive(Clone, Debug)]
 pub struct Hold {
     pub meter: MeterId,
-    pub subject: String,
+    pub subject: SmolStr,
     pub window_start: Micros,
     pub amount: Millionths,
     pub limit: Millionths,
@@ -147,7 +148,7 @@ impl Draft {
 
     pub(crate) fn change(actor: Actor, action: change::Action, subject: change::Subject) -> Self {
         let change = Change { action: action.into(), subject: Some(subject), ..Change::default() };
-        Self::new(actor, Fact::Change(change), Details::default())
+        Self::new(actor, Fact::Change(change.into()), Details::default())
     }
 
     pub(crate) fn with_key(mut self, digest: &[u8; 32]) -> Self {

@@ -9,6 +9,7 @@ use outlay_api::{
     time::{self, Micros},
     v1::Step,
 };
+use smol_str::SmolStr;
 
 use crate::{
     entry, money,
@@ -22,7 +23,8 @@ pub struct Tally {
     pub held: i128,
 }
 
-type Tallies = HashMap<String, Tally>;
+/// A short name is kept in the table itself, which spares each look-up a miss of the cache.
+type Tallies = HashMap<SmolStr, Tally>;
 
 #[derive(Debug)]
 pub(crate) struct Sheet {
@@ -163,9 +165,9 @@ impl Sheet {
 
     pub fn save(&self) -> Vec<Counter> {
         let counters = |bucket: Vec<i64>, tallies: &Tallies| {
-            let counter = |(subject, tally): (&String, &Tally)| Counter {
+            let counter = |(subject, tally): (&SmolStr, &Tally)| Counter {
                 bucket: bucket.clone(),
-                ..tally.counter(self.meter.id, subject.clone())
+                ..tally.counter(self.meter.id, subject.to_string())
             };
             tallies.iter().map(counter).collect::<Vec<_>>()
         };

@@ -11,5 +11,5 @@ pub mod telemetry;
 pub mod web;
 
 pub use clock::Clock;
-pub use link::Link;
+pub use link::{Link, is_loopback};
 pub use router::{Context, Page, Router, Service};

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use outlay_api::{Reason, v1::delivery::Status};
 pub use prometheus::Histogram;
 use prometheus::{HistogramVec, IntCounter, IntCounterVec, IntGauge};
 
@@ -17,6 +18,7 @@ macro_rules! metrics {
         /// So that a counter is seen at zero before it first counts.
         pub(crate) fn register() {
             $(LazyLock::force(&$name);)+
+            register_failures();
         }
     };
 }
@@ -30,4 +32,12 @@ metrics! {
     COMMIT_SECONDS: Histogram = register_histogram!("outlay_commit_seconds", "How long the database took over each batch.", SECONDS.into());
     DELIVERIES: IntCounterVec = register_int_counter_vec!("outlay_delivery_attempts_total", "Webhook attempts, by the status that they left.", &["status"]);
     READY: IntGauge = register_int_gauge!("outlay_ready", "Whether this process can reach its own store.");
+}
+
+/// An alert on a series would miss the count that made it.
+fn register_failures() {
+    for reason in [Reason::Unavailable, Reason::Internal, Reason::Busy] {
+        REFUSALS.with_label_values(&[reason.as_str_name()]);
+    }
+    DELIVERIES.with_label_values(&[Status::Failed.as_str_name()]);
 }

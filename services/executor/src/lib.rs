@@ -15,6 +15,7 @@ use std::{fs, path::Path, sync::Arc};
 use anyhow::{Context, ensure};
 use api::Tool;
 use config::Config;
+use futures_util::future::try_join_all;
 use http::{Method, Request};
 use outlay_api::{Reason, Refusal, Result, v1::ListPayableSpendsRequest};
 use outlay_client::Client;
@@ -72,7 +73,7 @@ impl Executor {
     }
 
     /// Serves until `stop`, and then finishes the payments under way.
-    pub async fn serve(self, port: Port, stop: CancellationToken) -> anyhow::Result<()> {
+    pub async fn serve(self, ports: Vec<Port>, stop: CancellationToken) -> anyhow::Result<()> {
         let (tasks, executor) = (self.tasks.clone(), Arc::new(self));
         if !executor.tools.is_empty() {
             tasks.spawn(
@@ -80,10 +81,13 @@ impl Executor {
             );
         }
         let front = move |request| Arc::clone(&executor).answer(request);
-        let served = port.serve(&[], front, stop).await;
+        let served = try_join_all(
+            ports.into_iter().map(|port| port.serve(&[], front.clone(), stop.clone())),
+        )
+        .await;
         tasks.close();
         tasks.wait().await;
-        served
+        served.map(drop)
     }
 
     async fn answer(self: Arc<Self>, request: Request<Body>) -> Reply {

@@ -15,6 +15,7 @@ use outlay_api::{
 };
 use outlay_runtime::{Context, serve, telemetry, web};
 use prost::Message;
+use tokio::sync::Semaphore;
 use tonic::body::Body;
 use tracing::Instrument;
 
@@ -45,15 +46,14 @@ impl Call {
     }
 
     pub async fn unary(&self, context: Context, request: Bytes) -> Result<Bytes> {
-        // Agents get half of the queue behind, so a block or a settlement always finds room in it.
-        let is_agent = matches!(
-            context.credential,
-            Some(Kind::AgentKey(_) | Kind::Agent(_) | Kind::Anonymous(_))
-        );
-        let _seat = is_agent
-            .then(|| self.gateway.agents_calls.try_acquire())
-            .transpose()
-            .map_err(|_| Refusal::busy())?;
+        // Agents and strangers each get a share of the queue behind, so that neither can shut out the
+        // other, and a block or a settlement always finds room in it.
+        let seats = match context.credential {
+            Some(Kind::AgentKey(_) | Kind::Agent(_)) => Some(&self.gateway.agents_calls),
+            Some(Kind::Anonymous(_)) => Some(&self.gateway.strangers_calls),
+            _ => None,
+        };
+        let _seat = seats.map(Semaphore::try_acquire).transpose().map_err(|_| Refusal::busy())?;
         let _timer = self.gateway.methods[self.method.path].1.start_timer();
         self.forward(context, request).await
     }

@@ -43,6 +43,7 @@ struct Gateway {
     methods: HashMap<&'static str, (Method, metrics::Histogram)>,
     streams: Arc<seats::Streams>,
     agents_calls: Semaphore,
+    strangers_calls: Semaphore,
     stop: CancellationToken,
 }
 
@@ -51,13 +52,13 @@ pub async fn serve(parts: Parts, ports: Vec<Port>, stop: CancellationToken) -> a
     let timed = |method: &Method| {
         (method.path, (*method, metrics::CALL_SECONDS.with_label_values(&[method.names().1])))
     };
-    let (methods, agents_calls) =
-        (PUBLIC_METHODS.iter().map(timed).collect(), Semaphore::new(QUEUE_MAX / 2));
+
     let gateway = Arc::new(Gateway {
         parts,
-        methods,
+        methods: PUBLIC_METHODS.iter().map(timed).collect(),
         streams: Arc::default(),
-        agents_calls,
+        agents_calls: Semaphore::new(QUEUE_MAX / 2),
+        strangers_calls: Semaphore::new(QUEUE_MAX / 16),
         stop: stop.clone(),
     });
     let front = move |request| handle(Arc::clone(&gateway), request);

@@ -219,7 +219,7 @@ pub async fn due_workspaces(
 }
 
 fn decode_spend(row: &Row) -> Result<Spend> {
-    Ok(entry::into_step(entry::decode(&row.entry)?)?.spend.unwrap_or_default())
+    Ok(*entry::into_step(entry::decode(&row.entry)?)?.spend.unwrap_or_default())
 }
 
 fn rows(placed: Vec<Placed>) -> Rows {

@@ -29,7 +29,7 @@ pub async fn sum(
         scan::period(&ledger.store, workspace, &request.filter.clone().unwrap_or_default()).await?;
     let (mut sums, sequences) = (Sums::new(request)?, period.first..=period.last);
     let (mark, tail) = ledger.indexer.with_tail(workspace).await?;
-    sums.add(&tail.builder.into_segment(), &sequences)?;
+    sums.add(&tail.builder.into_segment()?, &sequences)?;
     let (mut next, last) = (period.first, mark.last.min(period.last + SEGMENT_MAX));
     while next <= last {
         let rows = ledger

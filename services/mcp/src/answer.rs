@@ -92,7 +92,10 @@ pub fn spend(spend: Spend, resume: &str, has_asked: bool) -> Result<Answer> {
     if !url.is_empty() {
         data["approvalUrl"] = url.into();
     }
-    Ok(Answer { new_card: spend.card.filter(|_| is_first_answer), ..new(text, data, false) })
+    Ok(Answer {
+        new_card: spend.card.filter(|_| is_first_answer).map(|card| *card),
+        ..new(text, data, false)
+    })
 }
 
 pub fn refused(refusal: &Refusal) -> Answer {

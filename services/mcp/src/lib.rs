@@ -51,6 +51,9 @@ async fn admit(client: &Client, key: Option<String>) -> Result<()> {
         Refusal::new(Reason::BadCredential, "Send the agent's key as `authorization: Bearer KEY`.")
     })?;
     match client.with_credential(&key)?.call(RequestSpendsRequest::default()).await {
+        Err(refusal) if refusal.reason() == Reason::NotAllowed => {
+            Err(Refusal::new(Reason::NotAllowed, "MCP takes only an agent's key or token."))
+        }
         // That the agent is stopped is for its tools to tell the model.
         Err(refusal)
             if !matches!(

@@ -58,7 +58,7 @@ pub async fn compose(
         let spend = entries
             .iter()
             .find(|entry| entry.sequence == delivery.sequence)
-            .and_then(|entry| entry::step(entry)?.spend.as_ref());
+            .and_then(|entry| entry::step(entry)?.spend.as_deref());
         let told = tell(parts, workspace, card_url, delivery, spend).await;
         messages.push(told.map(|told| write(parts, workspace, webhook, delivery, told)));
     }

@@ -7,7 +7,7 @@ use outlay_api::{
     Reason, Refusal, Result, WorkspaceId,
     internal::{
         ExportPosition, FindPeriodRequest, ProveRequest, ReadEntriesRequest, Row,
-        ScanEntriesRequest,
+        ScanEntriesRequest, ScanEntriesResponse,
     },
     v1::{export_ledger_request::Format, *},
 };
@@ -39,7 +39,7 @@ pub async fn page(
     let filter =
         author.read(&call, |config, _| query::resolve(config, request.filter.as_ref())).await?;
     let format = Format::try_from(request.format)
-        .map_err(|_| Refusal::invalid("format", "give jsonl, csv or payments_csv"))?
+        .map_err(|_| Refusal::invalid("format", "give jsonl, csv, payments_csv or bytes"))?
         .max(Format::Jsonl);
     let sizes = checkpoint_sizes(call.workspace, &request.checkpoints)?;
     let (mut at, mut texts) = match request.resume_token.as_str() {
@@ -49,7 +49,16 @@ pub async fn page(
         ),
         token => (read_token(token)?, Vec::new()),
     };
-    if at.reached < at.last {
+    let mut messages = Vec::new();
+    if at.reached < at.last && format == Format::Bytes {
+        let bare = |_, read: ScanEntriesResponse| async move {
+            Ok(ExportLedgerResponse {
+                lines: read.rows.iter().map(line::bare).collect(),
+                ..Default::default()
+            })
+        };
+        (messages, at.reached) = in_parts(&author, call.workspace, &at, bare).await?;
+    } else if at.reached < at.last {
         texts.extend(match format {
             Format::Csv => vec![entry_rows(&author, &call, filter, &mut at).await?],
             Format::PaymentsCsv => vec![payment_rows(&author, &call, &request, &mut at).await?],
@@ -60,10 +69,16 @@ pub async fn page(
     let resume_token =
         if at.reached < at.last { hex::encode(at.encode_to_vec()) } else { String::new() };
     let (done, total) = (at.reached + 1 - at.first, at.last + 1 - at.first);
-    let piece = |text| ExportLedgerResponse { text, done, total, resume_token: String::new() };
-    let mut messages: Vec<_> = texts.into_iter().flat_map(pieces).map(piece).collect();
+
+    messages.extend(
+        texts
+            .into_iter()
+            .flat_map(pieces)
+            .map(|text| ExportLedgerResponse { text, ..Default::default() }),
+    );
     messages
-        .push(ExportLedgerResponse { resume_token: resume_token.clone(), ..piece(String::new()) });
+        .push(ExportLedgerResponse { resume_token: resume_token.clone(), ..Default::default() });
+    messages.iter_mut().for_each(|message| (message.done, message.total) = (done, total));
     Ok(Page {
         messages,
         next: (at.reached < at.last).then_some(ExportLedgerRequest { resume_token, ..request }),
@@ -77,14 +92,15 @@ async fn begin(
     filter: &EntryFilter,
     sizes: &[i64],
 ) -> Result<ExportPosition> {
+    if matches!(format, Format::Jsonl | Format::Bytes) && !query::Filter::new(filter)?.matches_all()
+    {
+        return Err(Refusal::invalid(
+            "filter",
+            "JSON Lines and bytes have no gaps, so they take only a period; use CSV, or list the entries",
+        ));
+    }
     let mut checkpoint = None;
     if format == Format::Jsonl {
-        if !query::Filter::new(filter)?.matches_all() {
-            return Err(Refusal::invalid(
-                "filter",
-                "JSON Lines can be verified, so it takes only a period; use CSV, or list the entries",
-            ));
-        }
         // A damaged ledger is still exported, so that it can be compared with an older checkpoint.
         checkpoint = match author.parts.ledger.call(workspace, &ProveRequest::default()).await {
             Err(refusal) if refusal.reason() == Reason::LedgerDamaged => None,
@@ -118,16 +134,7 @@ async fn lines(
     at: &mut ExportPosition,
 ) -> Result<Vec<String>> {
     let (position, sizes, form) = (&*at, &sizes, line::form()?);
-    let firsts = (0..PARTS)
-        .map(|part| position.reached + 1 + part * PART_ENTRIES)
-        .filter(|&first| first <= position.last);
-    let parts = firsts.map(|first| async move {
-        let last = position.last.min(first + PART_ENTRIES - 1);
-        let read = author
-            .parts
-            .ledger
-            .call(call.workspace, &ReadEntriesRequest { first, last, ..Default::default() })
-            .await?;
+    let write = |first, read: ScanEntriesResponse| async move {
         let mut lines: Vec<_> = read.rows.iter().map(line::bare).collect();
         if let Some(line) = lines.first_mut().filter(|_| first == position.first && first > 1) {
             line.opening = Some(opening(author, call.workspace, first).await?);
@@ -137,24 +144,46 @@ async fn lines(
         }
         // Off the thread that decides spends.
         let writing = tokio::task::spawn_blocking(move || {
-            let mut text = Vec::with_capacity(MESSAGE_BYTES_MAX);
+            let mut text = Vec::with_capacity(2 * MESSAGE_BYTES_MAX);
             for line in &lines {
                 line::write(form, line, &mut text)?;
                 text.push(b'\n');
             }
             String::from_utf8(text).map_err(Refusal::internal)
         });
-        Ok::<_, Refusal>((writing.await.map_err(Refusal::internal)??, read.reached, read.more))
+        writing.await.map_err(Refusal::internal)?
+    };
+    let texts;
+    (texts, at.reached) = in_parts(author, call.workspace, position, write).await?;
+    Ok(texts)
+}
+
+/// Reads the next page's parts at once, and returns what `make` made of each, and how far they reach.
+async fn in_parts<T, F: Future<Output = Result<T>>>(
+    author: &Author,
+    workspace: WorkspaceId,
+    at: &ExportPosition,
+    make: impl Fn(i64, ScanEntriesResponse) -> F + Copy,
+) -> Result<(Vec<T>, i64)> {
+    let firsts = (0..PARTS).map(|part| at.reached + 1 + part * PART_ENTRIES);
+    let parts = firsts.filter(|&first| first <= at.last).map(|first| async move {
+        let last = at.last.min(first + PART_ENTRIES - 1);
+        let read = author
+            .parts
+            .ledger
+            .call(workspace, &ReadEntriesRequest { first, last, ..Default::default() })
+            .await?;
+        Ok::<_, Refusal>((read.reached, read.more, make(first, read).await?))
     });
-    let mut texts = Vec::new();
-    for (text, reached, is_short) in try_join_all(parts).await? {
-        texts.push(text);
-        at.reached = reached;
+    let (mut made, mut reached) = (Vec::new(), at.reached);
+    for (end, is_short, part) in try_join_all(parts).await? {
+        made.push(part);
+        reached = end;
         if is_short {
             break;
         }
     }
-    Ok(texts)
+    Ok((made, reached))
 }
 
 async fn opening(author: &Author, workspace: WorkspaceId, first: i64) -> Result<Opening> {
@@ -266,7 +295,7 @@ fn headings(format: Format) -> Option<String> {
     match format {
         Format::Csv => Some(spreadsheet::entry_headings()),
         Format::PaymentsCsv => Some(spreadsheet::payment_headings()),
-        Format::Jsonl | Format::Unspecified => None,
+        Format::Jsonl | Format::Bytes | Format::Unspecified => None,
     }
 }
 

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use outlay_api::{Reason, Refusal, Result};
 use outlay_runtime::batch::QUEUE_MAX;
 use parking_lot::Mutex;
+use smol_str::SmolStr;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Requests to spend fill at most part of each queue, so a block or a settlement always finds room.
@@ -17,7 +18,7 @@ const DENIAL_COST: Duration = Duration::from_millis(50);
 
 pub struct Floods {
     under_way: Semaphore,
-    agents: Mutex<HashMap<String, Debt>>,
+    agents: Mutex<HashMap<SmolStr, Debt>>,
 }
 
 /// When an agent will have earned back what it has used.

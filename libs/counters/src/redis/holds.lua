@@ -1,11 +1,11 @@
 -- Runs a batch of operations on counters, each all or nothing.
 --
 -- KEYS[1]    The batch's receipt. A batch that is sent again gets its first reply and counts once.
--- KEYS[2..]  One hash for each workspace. A field is a counter: its window and total, packed.
--- ARGV[1]    The program, packed little-endian. For each workspace: how many fields and operations;
+-- KEYS[2..]  One hash for each shard of workspaces. A field is a counter: its window and total, packed.
+-- ARGV[1]    The program, packed little-endian. For each shard: how many fields and operations;
 --            for each operation: its room, its load and how many holds; for each hold: its field,
 --            window, amount and the largest total at which it fits, then the total to load, if any.
--- ARGV[2..]  Each workspace's fields, in turn.
+-- ARGV[2..]  Each shard's fields, in turn.
 -- Reply      One letter for each operation: F it fits, O it is over, M a counter is missing.
 --
 -- Lua's numbers are exact only to 2^53, so each amount is two: billions, and the rest.
@@ -18,7 +18,7 @@ local TAKE, ADJUST = 1, 3
 local LOAD_NOTHING, LOAD_ALL = 0, 2
 local COUNTER, COUNTER_BYTES = '<ddd', 24
 local CHUNK = 2000 -- `unpack` cannot spread many more arguments
-local RECEIPT_MILLISECONDS, IDLE_SECONDS = 10000, 86400
+local RECEIPT_MILLISECONDS, HASH_SECONDS = 10000, 86400
 
 local decode, encode, min = struct.unpack, struct.pack, math.min
 local program, at, first = ARGV[1], 1, 1
@@ -26,14 +26,14 @@ local verdicts, done = {}, 0
 local windows, highs, lows, changed = {}, {}, {}, {}
 local places, added_highs, added_lows = {}, {}, {}
 
-for workspace = 2, #KEYS do
-  local key = KEYS[workspace]
+for shard = 2, #KEYS do
+  local key = KEYS[shard]
   local fields, operations
   fields, operations, at = decode('<I4I4', program, at)
 
   for from = 1, fields, CHUNK do
     local values = redis.pcall('HMGET', key, unpack(ARGV, first + from, first + min(from + CHUNK - 1, fields)))
-    -- A key of another type is dropped, so that it cannot fail the other workspaces' operations.
+    -- A key of another type is dropped, so that it cannot fail the whole batch.
     if values.err then redis.call('DEL', key) end
     for field = from, min(from + CHUNK - 1, fields) do
       local value = values[field - from + 1]
@@ -95,7 +95,12 @@ for workspace = 2, #KEYS do
   for from = 1, count, CHUNK do
     redis.call('HSET', key, unpack(writes, from, min(from + CHUNK - 1, count)))
   end
-  if loaded then redis.call('EXPIRE', key, IDLE_SECONDS) end
+  if loaded and redis.call('TTL', key) < 0 then
+    -- One long value keeps Redis from packing the hash into a list, which it would search in order.
+    redis.call('HSET', key, '', string.rep(' ', 256))
+    -- It is loaded afresh each day, which drops the counters that no cap uses any more.
+    redis.call('EXPIRE', key, HASH_SECONDS)
+  end
   first = first + fields
 end
 

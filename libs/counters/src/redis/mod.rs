@@ -1,5 +1,5 @@
 //! Counters that replicas share. A batch of operations is one script call, or in a cluster one for
-//! each of its workspaces.
+//! each of its shards.
 
 mod program;
 mod topology;
@@ -17,6 +17,7 @@ use outlay_runtime::{
     telemetry,
 };
 use parking_lot::Mutex;
+use program::shard;
 use redis::{Cmd, ErrorKind, FromRedisValue, RedisResult, Script, ServerErrorKind};
 use topology::{Connection, Topology};
 use tracing::Instrument;
@@ -99,11 +100,10 @@ impl Redis {
 
 impl Server {
     async fn apply(self: Arc<Self>, mut batch: Vec<(Operation, Answer<Result<Verdict>>)>) {
-        batch.sort_by_key(|(operation, _)| operation.workspace);
+        batch.sort_by_key(|(operation, _)| shard(operation));
         let (operations, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
         let is_cluster = matches!(self.topology, Topology::Cluster(_));
-        let calls =
-            || operations.chunk_by(|one, next| !is_cluster || one.workspace == next.workspace);
+        let calls = || operations.chunk_by(|one, next| !is_cluster || shard(one) == shard(next));
         let replies = join_all(calls().map(async |operations| {
             self.run::<Vec<u8>>(&program::command(&HOLDS, operations)?).await
         }))

@@ -10,25 +10,32 @@ use crate::{Load, Operation};
 
 const BILLION: i64 = 1_000_000_000;
 
-/// The script's command. Operations on one workspace must be next to each other.
+/// Workspaces share hashes, since Redis's cost is by the command and a batch then needs few.
+const SHARDS: i64 = 16;
+
+pub fn shard(operation: &Operation) -> i64 {
+    operation.workspace.0.rem_euclid(SHARDS)
+}
+
+/// The script's command. Operations on one shard must be next to each other.
 pub fn command(script: &Script, operations: &[Operation]) -> Result<Cmd> {
     let count = |count: usize| u32::try_from(count).map_err(Refusal::internal);
-    let workspaces = || operations.chunk_by(|one, next| one.workspace == next.workspace);
+    let shards = || operations.chunk_by(|one, next| shard(one) == shard(next));
     let mut command = redis::cmd("EVALSHA");
-    command.arg(script.get_hash()).arg(workspaces().count() + 1);
+    command.arg(script.get_hash()).arg(shards().count() + 1);
     command.arg(format!(
         "outlay:{{{}}}:receipt:{:032x}",
-        operations[0].workspace,
+        shard(&operations[0]),
         rand::random::<u128>()
     ));
 
-    let (mut program, mut fields) = (Vec::new(), Vec::new());
+    let (mut program, mut packed, mut fields) = (Vec::new(), Vec::new(), Vec::new());
     let mut places = HashMap::default();
-    for operations in workspaces() {
-        command.arg(format!("outlay:{{{}}}:counters", operations[0].workspace));
+    for operations in shards() {
+        command.arg(format!("outlay:{{{}}}:counters", shard(&operations[0])));
         places.clear();
-        let mut packed = Vec::new();
-        for Operation { load, room, holds, .. } in operations {
+
+        for Operation { workspace, load, room, holds } in operations {
             packed.put_u8(match room {
                 Room::Take => 1,
                 Room::Check => 2,
@@ -41,7 +48,8 @@ pub fn command(script: &Script, operations: &[Operation]) -> Result<Cmd> {
             });
             packed.put_u32_le(count(holds.len())?);
             for (index, hold) in holds.iter().enumerate() {
-                let (counter, next) = ((hold.meter, hold.subject.as_str()), places.len() + 1);
+                let (counter, next) =
+                    ((workspace.0, hold.meter, hold.subject.as_str()), places.len() + 1);
                 let place = *places.entry(counter).or_insert_with(|| {
                     fields.push(counter);
                     next
@@ -60,13 +68,14 @@ pub fn command(script: &Script, operations: &[Operation]) -> Result<Cmd> {
         }
         program.put_u32_le(count(places.len())?);
         program.put_u32_le(count(operations.len())?);
-        program.extend(packed);
+        program.append(&mut packed);
     }
 
     command.arg(program);
     let mut field = Vec::new();
-    for (meter, subject) in fields {
+    for (workspace, meter, subject) in fields {
         field.clear();
+        field.put_i64(workspace);
         field.put_u64(meter);
         field.put_slice(subject.as_bytes());
         command.arg(field.as_slice());

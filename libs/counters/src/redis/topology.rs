@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use outlay_runtime::is_loopback;
 use redis::{
     AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue,
     IntoConnectionInfo, RedisResult, TlsMode,
@@ -15,6 +16,7 @@ use redis::{
 
 /// Redis answers in well under a millisecond, or something is wrong.
 const DEADLINE: Duration = Duration::from_secs(1);
+const PLAINTEXT: &str = "?plaintext";
 const FORMS: &str = "the Redis URL must be like redis://HOST:6379, redis+cluster://HOST:PORT,HOST:PORT or redis+sentinel://HOST:PORT,HOST:PORT/NAME, with rediss for TLS";
 
 pub enum Topology {
@@ -32,15 +34,20 @@ pub enum Connection {
 impl Topology {
     /// Also returns its addresses, for errors, without any password.
     pub fn read(url: &str) -> Result<(Self, String)> {
+        let (url, may_be_plain) =
+            url.strip_suffix(PLAINTEXT).map_or((url, false), |url| (url, true));
         let (scheme, rest) = url.split_once("://").context(FORMS)?;
         let (scheme, kind) = scheme.split_once('+').unwrap_or((scheme, ""));
         let (login, rest) = rest.split_at(rest.rfind('@').map_or(0, |at| at + 1));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
         let node = |url: String| {
-            url.into_connection_info()
-                .map(|node| node.set_tcp_settings(no_delay()))
-                .ok()
-                .context(FORMS)
+            let node = url.into_connection_info().ok().context(FORMS)?;
+            ensure!(
+                may_be_plain
+                    || !matches!(node.addr(), ConnectionAddr::Tcp(host, _) if !is_loopback(host)),
+                "Redis at {hosts} would be called unencrypted. Write rediss for redis, or end the URL with {PLAINTEXT}"
+            );
+            Ok(node.set_tcp_settings(no_delay()))
         };
         let nodes = || {
             hosts

@@ -9,6 +9,7 @@ use outlay_api::{
     v1::{Spend, Window},
     word,
 };
+use parking_lot::Mutex;
 
 use super::Credits;
 use crate::window::{ALL_TIME, Calendar};
@@ -24,7 +25,8 @@ pub type Bucket = (i64, i64);
 pub enum Period {
     Spend,
     Total,
-    Calendar(Window, Calendar),
+    /// With the window that was last found, which is nearly always the next that is asked for.
+    Calendar(Window, Calendar, Arc<Mutex<Range<Micros>>>),
     Rolling(Micros),
     Prepaid(Arc<Credits>),
 }
@@ -35,7 +37,7 @@ impl Period {
             Window::Unspecified | Window::Spend => Self::Spend,
             Window::Total => Self::Total,
             Window::Rolling => Self::Rolling(rolling_seconds.max(1) * SECOND),
-            per => Self::Calendar(per, calendar.clone()),
+            per => Self::Calendar(per, calendar.clone(), Arc::default()),
         }
     }
 
@@ -43,7 +45,7 @@ impl Period {
         match self {
             Self::Spend => Window::Spend,
             Self::Total | Self::Prepaid(_) => Window::Total,
-            Self::Calendar(per, _) => *per,
+            Self::Calendar(per, ..) => *per,
             Self::Rolling(_) => Window::Rolling,
         }
     }
@@ -60,7 +62,13 @@ impl Period {
     pub fn window(&self, now: Micros) -> Result<Range<Micros>> {
         Ok(match self {
             Self::Spend | Self::Total => ALL_TIME,
-            Self::Calendar(per, calendar) => calendar.window(now, *per)?,
+            Self::Calendar(per, calendar, last) => {
+                let mut last = last.lock();
+                if !last.contains(&now) {
+                    *last = calendar.window(now, *per)?;
+                }
+                last.clone()
+            }
             Self::Rolling(length) => part(*length, now),
             Self::Prepaid(credits) => credits.between_expiries(now),
         })
@@ -105,7 +113,7 @@ impl Period {
 
     pub(super) fn identity(&self) -> String {
         match self {
-            Self::Calendar(per, calendar) => calendar.identity(*per),
+            Self::Calendar(per, calendar, _) => calendar.identity(*per),
             Self::Rolling(length) => format!("rolling {length}"),
             Self::Prepaid(_) => "prepaid".into(),
             Self::Spend | Self::Total => self.per().as_str_name().into(),

@@ -14,21 +14,24 @@ use crate::entry;
 
 #[derive(Default)]
 pub struct SegmentBuilder {
-    /// Without its traits, which are the keys of `places`.
+    /// Without its traits, which are, encoded, the keys of `places`.
     segment: Segment,
-    places: HashMap<Traits, u32>,
+    places: HashMap<Vec<u8>, u32>,
     time: Micros,
     scratch: Traits,
+    key: Vec<u8>,
 }
 
 impl SegmentBuilder {
     pub fn add(&mut self, entry: &Entry) -> Result<()> {
         let figures = traits::read(entry, &mut self.scratch)?;
-        let place = match self.places.get(&self.scratch) {
+        self.key.clear();
+        self.scratch.encode(&mut self.key).map_err(Refusal::internal)?;
+        let place = match self.places.get(&self.key) {
             Some(&place) => place,
             None => {
                 let place = self.places.len().try_into().map_err(Refusal::internal)?;
-                *self.places.entry(self.scratch.clone()).or_insert(place)
+                *self.places.entry(self.key.clone()).or_insert(place)
             }
         };
         let (segment, time) = (&mut self.segment, entry::time(entry));
@@ -47,10 +50,12 @@ impl SegmentBuilder {
         self.places.len()
     }
 
-    pub fn into_segment(self) -> Segment {
+    pub fn into_segment(self) -> Result<Segment> {
         let mut traits: Vec<_> = self.places.into_iter().collect();
         traits.sort_unstable_by_key(|&(_, place)| place);
-        Segment { traits: traits.into_iter().map(|(traits, _)| traits).collect(), ..self.segment }
+        let traits =
+            traits.iter().map(|(key, _)| Traits::decode(&**key).map_err(Refusal::internal));
+        Ok(Segment { traits: traits.collect::<Result<_>>()?, ..self.segment })
     }
 
     /// The name of each term in a segment, with the encoded list of the entries that have it.

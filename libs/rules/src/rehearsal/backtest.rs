@@ -148,7 +148,7 @@ impl Backtest {
         self.diverged.insert(spend.id.clone());
         // The card would have stayed open and then expired.
         self.desk.add(&Step {
-            spend: Some(Spend { state: State::Expired.into(), ..spend.clone() }),
+            spend: Some(Spend { state: State::Expired.into(), ..spend.clone() }.into()),
             ..real.clone()
         })?;
         self.differ(spend.clone(), None, refusal.reason(), refusal.message)
@@ -156,7 +156,7 @@ impl Backtest {
 
     fn request(&mut self, real: Step, details: Details) -> Result<Option<Difference>> {
         self.summary.decisions += 1;
-        let was = entry::spend(&real)?.clone();
+        let was = entry::spend(&real)?;
         let decided = self.desk.confirm(|config, moment| {
             let mut proposal = spend::decide_again(config, &real, &details, moment)?;
             // A real card's fingerprint is keyed, and is what later declines are known by.
@@ -170,8 +170,8 @@ impl Backtest {
         let step = decided.and_then(|mut entries| entry::into_step(entries.swap_remove(0).0));
         let (state, reason, message) = match &step {
             Ok(step) => entry::spend(step)
-                .map(|spend| (Some(spend.state()), spend.reason(), spend.message.clone()))?,
-            Err(refusal) => (None, refusal.reason(), refusal.message.clone()),
+                .map(|spend| (Some(spend.state()), spend.reason(), &spend.message))?,
+            Err(refusal) => (None, refusal.reason(), &refusal.message),
         };
         match (was.state(), state, &step) {
             (real_state, Some(state), _) if real_state == state => self.desk.add(&real)?,
@@ -188,7 +188,7 @@ impl Backtest {
         if (Some(was.state()), was.reason()) == (state, reason) {
             return Ok(None);
         }
-        self.differ(was, state, reason, message)
+        self.differ(was.clone(), state, reason, message.clone())
     }
 
     fn differ(

@@ -31,7 +31,7 @@ impl Retrial {
         }) {
             let time =
                 incident.spend.as_ref().and_then(|spend| spend.create_time).map_or(0, time::micros);
-            let step = Step { spend: incident.spend.clone(), ..Step::default() };
+            let step = Step { spend: incident.spend.clone().map(Box::new), ..Step::default() };
             let totals = Totals::new(Arc::clone(&config.policy), time)?;
             let mut retrial = Self {
                 step,
@@ -99,5 +99,5 @@ impl Retrial {
 }
 
 fn asked(proposal: &Proposal) -> Option<&Spend> {
-    entry::step(&proposal.drafts.first()?.entry)?.spend.as_ref()
+    entry::step(&proposal.drafts.first()?.entry)?.spend.as_deref()
 }

@@ -251,7 +251,7 @@ impl Unasked {
             );
             block = agents::set_blocked(config, Actor::default(), &self.agent, true)?.drafts;
         }
-        let step = Step { spend: Some(spend), ..self.request.first_step(config) };
+        let step = Step { spend: Some(spend.into()), ..self.request.first_step(config) };
         let holds = stored::adjustments(config, &step, now)?;
         let drafts = [Draft::step(caller.actor(), step, self.request.details.clone())]
             .into_iter()

@@ -48,13 +48,18 @@ pub fn decide(
         return Err(Refusal::invalid("payee", "it is missing; give one"));
     }
     let mut proposal = Proposal::new(Vec::new(), config.version, now);
-    let mut spend = asked.clone();
-    match check(config, &asked, &request.details, moment, &mut proposal)? {
+    let checked = check(config, &asked, &request.details, moment, &mut proposal)?;
+    let checked = match checked {
+        Ok(Allowed { charges, reviews }) => Ok((holds(&mut proposal, charges, now)?, reviews)),
+        Err(denial) => Err(denial),
+    };
+    let mut spend = asked;
+    match checked {
         Err(denial) => deny(&mut spend, denial),
         Ok(_) if spend.destination.is_empty() && !spend.payee.is_empty() => {
             return Err(missing_destination(config, &spend));
         }
-        Ok(Allowed { charges, reviews }) => {
+        Ok((holds, reviews)) => {
             spend.reviews.clone_from(&reviews.list);
             if spend.reviews.is_empty() {
                 authorize(config, &mut spend, Reason::WithinPolicy, now);
@@ -64,14 +69,14 @@ pub fn decide(
                 reviews.open_card(config, &mut spend, request.in_app || actor.operator, now);
             }
             let takes = spend.state() == State::Authorized && !request.dry_run;
-            need_room(&mut proposal, if takes { Room::Take } else { Room::Check }, charges, now)?;
+            (proposal.room, proposal.holds) = (if takes { Room::Take } else { Room::Check }, holds);
         }
     }
 
     proposal.dry_run = request.dry_run;
     proposal.only_during(Micros::MIN..entry::due(&spend).unwrap_or(Micros::MAX));
     let action = (spend.state() == State::Pending).then(|| card::action(&spend, &request.details));
-    let step = Step { spend: Some(spend), ..request.first_step(config) };
+    let step = Step { spend: Some(spend.into()), ..request.first_step(config) };
     let ticket_terms = card::ticket_terms(&step, entry::spend(&step)?, &request.details);
     proposal.drafts.push(Draft {
         ticket_terms,
@@ -144,7 +149,7 @@ pub(super) fn authorize(config: &Config, spend: &mut Spend, reason: Reason, now:
 
 pub(crate) fn deny(spend: &mut Spend, denial: Denial) {
     set_state(spend, State::Denied, denial.reason, denial.message);
-    (spend.cap, spend.expire_time, spend.self_paid) = (denial.cap, None, false);
+    (spend.cap, spend.expire_time, spend.self_paid) = (denial.cap.map(Box::new), None, false);
     (spend.reviews, spend.approvals, spend.grant_id) = Default::default();
 }
 
@@ -157,27 +162,25 @@ pub(super) fn set_state(
     (spend.state, spend.reason, spend.message) = (state.into(), reason.into(), message.into());
 }
 
-/// Puts the charges to the counters, for as long as their windows last.
-pub(super) fn need_room(
+/// The charges as the counters take them. The proposal stands for as long as their windows last.
+pub(super) fn holds(
     proposal: &mut Proposal,
-    room: Room,
     charges: Vec<Charge>,
     now: Micros,
-) -> Result<()> {
-    proposal.room = room;
+) -> Result<Vec<Hold>> {
+    let mut holds = Vec::with_capacity(charges.len());
     for Charge { meter, subject, amount, limit } in charges {
         let window = meter.period.window(now)?;
-        let subject = subject.into_owned();
-        proposal.holds.push(Hold {
+        holds.push(Hold {
             meter: meter.id,
-            subject,
+            subject: subject.into(),
             window_start: window.start,
             amount,
             limit,
         });
         proposal.only_during(window);
     }
-    Ok(())
+    Ok(holds)
 }
 
 /// The spend as it will be stored: with its agent's scopes, and names spelt as the workspace does.

@@ -65,9 +65,13 @@ pub fn payable(
     let tools = config.executor(&caller.actor().executor)?.tools.clone();
     let mut spends = Vec::new();
     for row in rows {
-        spends.extend(entry::into_step(entry::decode(&row.entry)?)?.spend.filter(|spend| {
-            text::find_tool(&tools, &spend.tool).is_some() && entry::due(spend) > Some(now)
-        }));
+        spends.extend(
+            entry::into_step(entry::decode(&row.entry)?)?.spend.map(|spend| *spend).filter(
+                |spend| {
+                    text::find_tool(&tools, &spend.tool).is_some() && entry::due(spend) > Some(now)
+                },
+            ),
+        );
     }
     Ok(ListPayableSpendsResponse { spends, tools, ..Default::default() })
 }

@@ -47,7 +47,7 @@ impl Stored {
         let is_erased =
             before.as_ref().map_or(entry::is_erased(&entry, &details), |before| before.is_erased);
         let mut step = entry::into_step(entry)?;
-        let spend = step.spend.take().ok_or_else(|| Refusal::internal("a step has no spend"))?;
+        let spend = *step.spend.take().ok_or_else(|| Refusal::internal("a step has no spend"))?;
         let mut refunds = Vec::new();
         if let Some(before) = before {
             let note = if details.note.is_empty() { before.details.note } else { details.note };
@@ -107,11 +107,11 @@ impl Stored {
         for approval in &mut spend.approvals {
             approval.email = config.email(&approval.member_id);
         }
-        for cap in spend.room.iter_mut().chain(&mut spend.alerts).chain(&mut spend.cap) {
+        for cap in spend.room.iter_mut().chain(&mut spend.alerts).chain(spend.cap.as_deref_mut()) {
             usage::name_member(config, cap);
         }
         if spend.state() == State::Pending {
-            spend.card = Some(card::card(config, &spend, &details, links, workspace));
+            spend.card = Some(card::card(config, &spend, &details, links, workspace).into());
         }
         let Details { arguments, preview, memo, note, .. } = details;
         Spend { arguments, preview, memo, note, refunds, erased, steps: step.number, ..spend }
@@ -130,7 +130,7 @@ impl Stored {
             spend.expire_time = None;
         }
         let step = Step {
-            spend: Some(spend),
+            spend: Some(spend.into()),
             number: self.step.number + 1,
             previous_state: self.spend.state,
             ..self.step.clone()
@@ -208,7 +208,7 @@ pub(super) fn adjustments(config: &Config, step: &Step, now: Micros) -> Result<V
             holds.push(Hold {
                 meter: charge.meter.id,
                 window_start: charge.meter.period.window(now)?.start,
-                subject: charge.subject.into_owned(),
+                subject: charge.subject.into(),
                 amount: amount.try_into().map_err(Refusal::internal)?,
                 limit: charge.limit,
             });

@@ -89,7 +89,8 @@ pub fn vote(
         ..stored.next(config, actor, spend, &vote.note, now)?
     };
     proposal.drafts.extend(confirmation);
-    decide::need_room(&mut proposal, Room::Take, allowed.charges, now)?;
+    (proposal.holds, proposal.room) =
+        (decide::holds(&mut proposal, allowed.charges, now)?, Room::Take);
     proposal.only_during(assumed.valid);
     Ok(Some(proposal))
 }

@@ -14,6 +14,7 @@ use outlay_keys::Keys;
 use peer::Failure;
 use prost::Message;
 use replicas::Replicas;
+pub use replicas::is_loopback;
 
 use crate::{Context, Service, telemetry};
 

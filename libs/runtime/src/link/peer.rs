@@ -24,7 +24,7 @@ use tonic::{
 
 use crate::{
     batch::{self, Answer, Batcher},
-    serve::{DEADLINE, WINDOW_BYTES},
+    serve::{DEADLINE, FRAME_BYTES, WINDOW_BYTES},
 };
 
 /// A live replica accepts a batch at once, even if its calls then take long.
@@ -79,6 +79,7 @@ impl Peer {
             .keep_alive_timeout(ACCEPT_DEADLINE)
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
+            .max_frame_size(FRAME_BYTES)
             .connect_lazy();
         // The gateway bounds each request, and the services each page.
         let client = LinkServiceClient::new(channel).max_decoding_message_size(usize::MAX);

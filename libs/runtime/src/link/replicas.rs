@@ -31,14 +31,12 @@ impl Replicas {
             let (scheme, host, port) = parts.with_context(|| {
                 format!("{url} is not a URL; write one like http://127.0.0.1:7421")
             })?;
-            let address = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
-            let is_loopback =
-                host == "localhost" || address.is_some_and(|address| address.is_loopback());
+            let is_loopback = is_loopback(&host);
             anyhow::ensure!(
                 scheme == "https" || is_loopback || allow_plaintext,
                 "{url} would be called unencrypted. Use https, or add --allow-plaintext"
             );
-            if address.is_none() && !is_loopback {
+            if address(&host).is_none() && !is_loopback {
                 names.push((peers.len(), scheme, format!("{host}:{port}")));
             }
             peers.push(RwLock::new(vec![Arc::new(Peer::new(url, &credentials)?)]));
@@ -57,6 +55,15 @@ impl Replicas {
         order.sort_by_cached_key(|peer| (peer.is_down(), peer.weight(workspace)));
         order
     }
+}
+
+/// Whether what is sent to a host stays on this machine.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost" || address(host).is_some_and(|address| address.is_loopback())
+}
+
+fn address(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
 }
 
 /// While a name has no address, the last that it had are kept.

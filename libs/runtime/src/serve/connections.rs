@@ -25,7 +25,7 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 use tonic::body::Body;
 
-use super::{CancellationToken, DEADLINE, Tls, WINDOW_BYTES};
+use super::{CancellationToken, Coalesced, DEADLINE, Tls, WINDOW_BYTES};
 
 const CONNECTIONS_MAX: usize = 10_000;
 const STREAMS_MAX: u32 = 1024;
@@ -104,7 +104,7 @@ async fn serve<F>(
         .max_header_list_size(HEADER_BYTES_MAX.into())
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(Coalesced(stream)), service));
     let lifetime = async {
         sleep(DEADLINE).await;
         if has_asked.load(Ordering::Relaxed) {

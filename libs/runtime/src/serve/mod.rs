@@ -1,11 +1,13 @@
 //! Serving a port: TLS, bounds on connections, health and draining.
 
+mod coalesced;
 mod connections;
 mod internal;
 mod tls;
 
 use std::time::Duration;
 
+pub use coalesced::Coalesced;
 use futures_util::FutureExt;
 use http::{HeaderMap, Request, Response, header::AUTHORIZATION};
 pub use internal::internal;
@@ -23,6 +25,8 @@ use crate::monitor::Readiness;
 pub const DEADLINE: Duration = Duration::from_secs(10);
 /// Large enough that a full batch never waits for HTTP/2 flow control.
 pub(crate) const WINDOW_BYTES: u32 = 4 * 1024 * 1024;
+/// A batch fits in one frame, and so in one write.
+pub(crate) const FRAME_BYTES: u32 = 256 * 1024;
 
 pub struct Port {
     pub listener: TcpListener,

@@ -93,7 +93,7 @@ impl Run {
             leaf,
             subtrees: tree.subtrees().map(|(_, hash)| tree::bytes(hash)).collect(),
         };
-        let segment = self.builder.into_segment();
+        let segment = self.builder.into_segment()?;
         rows.extend([
             (MARK.into(), last, mark.encode_to_vec()),
             (SEGMENT.into(), last, segment.encode_to_vec()),

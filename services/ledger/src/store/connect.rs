@@ -3,10 +3,11 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
+use outlay_runtime::is_loopback;
 use sqlx::{
     ConnectOptions, Connection, Executor, SqlSafeStr,
     migrate::{Migration, MigrationType, Migrator},
-    postgres::{PgConnectOptions, PgPoolOptions},
+    postgres::{PgConnectOptions, PgPoolOptions, PgSslMode},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
@@ -20,7 +21,7 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(3);
 /// Every statement is a look-up by index. The planner is told so, because a plan that it made while
 /// a table was empty would go on scanning that table as it grew.
 const POSTGRES_SESSION: &str = "
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;
     SET plan_cache_mode = force_generic_plan;
     SET statement_timeout = '8s'; SET lock_timeout = '2s';
     SELECT set_config('synchronous_commit', 'on', false)
@@ -42,13 +43,26 @@ impl Store {
     pub async fn postgres(url: &str) -> Result<Self> {
         let form = "the database URL must be like postgres://USER:PASSWORD@HOST/DATABASE";
         anyhow::ensure!(url.starts_with("postgres"), form);
-        let options = url.parse::<PgConnectOptions>().context(form)?.disable_statement_logging();
+        let mut options =
+            url.parse::<PgConnectOptions>().context(form)?.disable_statement_logging();
+        // The usual default falls back to no encryption, which beyond this machine must be asked for.
+        let is_local = options.get_socket().is_some()
+            || options.get_host().starts_with('/')
+            || is_loopback(options.get_host());
+        if !is_local && matches!(options.get_ssl_mode(), PgSslMode::Allow | PgSslMode::Prefer) {
+            options = options.ssl_mode(PgSslMode::Require);
+        }
         let place = format!("{}:{}", options.get_host(), options.get_port());
         // The migrator takes a lock, so of replicas that start together one migrates.
         let mut connection = options.connect().await.map_err(|error| {
             let cause =
                 error.as_database_error().map_or(error.to_string(), |error| error.message().into());
-            anyhow!("cannot open PostgreSQL at {place}: {cause}")
+            let cure = if matches!(error, sqlx::Error::Tls(_)) {
+                ". To do without TLS, end the URL with ?sslmode=disable"
+            } else {
+                ""
+            };
+            anyhow!("cannot open PostgreSQL at {place}: {cause}{cure}")
         })?;
         migrator!("postgres")
             .run_direct(None, &mut connection, false)

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use outlay_api::{Result, WorkspaceId};
-use sqlx::QueryBuilder;
+use sqlx::{AssertSqlSafe, QueryBuilder};
 
 use super::{Store, powers_of_two, unavailable, with_pool};
 
@@ -51,20 +51,18 @@ impl Store {
         names: &[Vec<u8>],
         positions: RangeInclusive<i64>,
     ) -> Result<Vec<IndexRow>> {
+        let list: Vec<_> = (4..).zip(names).map(|(place, _)| format!("${place}")).collect();
+        let sql = self.among(
+            ["name, position, data", "indexes", "name"],
+            &list.join(","),
+            "AND position BETWEEN $2 AND $3",
+        );
         with_pool!(self, readers, |pool| {
-            let mut query =
-                QueryBuilder::new("SELECT name, position, data FROM indexes WHERE workspace = ");
-            query
-                .push_bind(workspace.0)
-                .push(" AND position BETWEEN ")
-                .push_bind(positions.start())
-                .push(" AND ")
-                .push_bind(positions.end());
-            let mut list = query.push(" AND name IN (").separated(", ");
-            names.iter().for_each(|name| {
-                list.push_bind(name);
-            });
-            query.push(")").build_query_as().fetch_all(pool).await
+            let query = sqlx::query_as(AssertSqlSafe(sql))
+                .bind(workspace.0)
+                .bind(positions.start())
+                .bind(positions.end());
+            names.iter().fold(query, |query, name| query.bind(name)).fetch_all(pool).await
         })
         .map_err(unavailable)
     }

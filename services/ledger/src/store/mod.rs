@@ -57,6 +57,21 @@ impl Head {
     }
 }
 
+impl Store {
+    /// Selects from the rows of workspace `$1` that meet `condition` and have one of `list` in `key`.
+    /// PostgreSQL is made to look each up: given an `IN`, it may go through the whole workspace.
+    fn among(&self, [columns, table, key]: [&str; 3], list: &str, condition: &str) -> String {
+        let select =
+            format!("SELECT {columns} FROM {table} WHERE workspace = $1 {condition} AND {key}");
+        match self.0 {
+            Pools::Postgres(_) => format!(
+                "SELECT found.* FROM unnest(ARRAY[{list}]) AS wanted, LATERAL ({select} = wanted OFFSET 0) AS found"
+            ),
+            Pools::Sqlite { .. } => format!("{select} IN ({list})"),
+        }
+    }
+}
+
 /// Each number of rows is another statement to keep, so rows go in by powers of two.
 fn powers_of_two<T>(mut items: &[T]) -> Vec<&[T]> {
     const ROWS_MAX: usize = 128;
@@ -67,7 +82,7 @@ fn powers_of_two<T>(mut items: &[T]) -> Vec<&[T]> {
     chunks
 }
 
-/// Numbers as the list of an `IN`. Such a statement is used once, and must not be kept.
+/// Numbers as a list. A statement with one is used once, and must not be kept.
 fn listed(numbers: &[i64]) -> String {
     numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(",")
 }

@@ -209,17 +209,18 @@ impl Store {
             return Ok(Vec::new());
         };
         let is_range = usize::try_from(first.abs_diff(last)) == Ok(sequences.len() - 1);
-        let sql = format!(
-            "SELECT sequence, entry, {} FROM entries WHERE workspace = $1 AND sequence {} {} ORDER BY sequence {}",
-            if reading.bare { "NULL" } else { "details" },
-            if is_range {
-                format!("BETWEEN {} AND {}", first.min(last), first.max(last))
-            } else {
-                format!("IN ({})", listed(sequences))
-            },
-            if reading.last_steps { concat!("AND ", is_last_step!()) } else { "" },
-            if first > last { "DESC" } else { "" },
-        );
+        let columns =
+            if reading.bare { "sequence, entry, NULL" } else { "sequence, entry, details" };
+        let condition = if reading.last_steps { concat!("AND ", is_last_step!()) } else { "" };
+        let select = if is_range {
+            let (low, high) = (first.min(last), first.max(last));
+            format!(
+                "SELECT {columns} FROM entries WHERE workspace = $1 AND sequence BETWEEN {low} AND {high} {condition}"
+            )
+        } else {
+            self.among([columns, "entries", "sequence"], &listed(sequences), condition)
+        };
+        let sql = format!("{select} ORDER BY sequence {}", if first > last { "DESC" } else { "" });
         self.page_of(AssertSqlSafe(sql), [workspace.0], false).await
     }
 

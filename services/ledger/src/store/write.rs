@@ -28,26 +28,36 @@ pub struct NewRow {
     pub is_webhook: bool,
 }
 
-/// Rows are locked in the order given, so batches sorted by workspace cannot deadlock. A head is
-/// made only for a first entry: if one has gone missing, the entries before it have too.
+/// Rows are locked in the order given, so batches sorted by workspace cannot deadlock.
 macro_rules! move_heads {
     () => {
-        "INSERT INTO heads (workspace, sequence, time, version, policy_version, allowance, due, hash, previous_hash)
-         SELECT * FROM moves
-         WHERE length(moves.previous_hash) = 0
-            OR (SELECT 1 FROM heads WHERE heads.workspace = moves.workspace) IS NOT NULL
-         ON CONFLICT (workspace) DO UPDATE
-         SET sequence = excluded.sequence, time = excluded.time, version = excluded.version,
-             policy_version = excluded.policy_version, allowance = excluded.allowance, hash = excluded.hash,
-             previous_hash = excluded.previous_hash,
-             due = CASE WHEN excluded.due < heads.due THEN excluded.due ELSE heads.due END
-         WHERE heads.hash = excluded.previous_hash
+        "UPDATE heads
+         SET sequence = moves.sequence, time = moves.time, version = moves.version,
+             policy_version = moves.policy_version, allowance = moves.allowance, hash = moves.hash,
+             due = CASE WHEN moves.due < heads.due THEN moves.due ELSE heads.due END
+         FROM moves WHERE heads.workspace = moves.id AND heads.hash = moves.previous_hash
          RETURNING workspace"
     };
 }
+
+/// A head is made only for a first entry: if one has gone missing, the entries before it have too.
+macro_rules! make_heads {
+    ($appends:expr, $connection:expr) => {
+        for append in $appends.iter().filter(|append| append.previous_hash.is_empty()) {
+            let sql = "INSERT INTO heads VALUES ($1, 0, 0, 0, 0, 0, $2, $3) ON CONFLICT DO NOTHING";
+            sqlx::query(sql)
+                .bind(append.workspace.0)
+                .bind(Micros::MAX)
+                .bind(append.previous_hash)
+                .execute($connection)
+                .await?;
+        }
+    };
+}
+
 macro_rules! with_moves {
     () => {
-        "WITH moves (workspace, sequence, time, version, policy_version, allowance, due, hash, previous_hash) AS ("
+        "WITH moves (id, sequence, time, version, policy_version, allowance, due, hash, previous_hash) AS ("
     };
 }
 macro_rules! insert_entries {
@@ -58,11 +68,12 @@ macro_rules! insert_entries {
 
 /// Does in the append's own transaction what its entries call for.
 macro_rules! take_effect {
-    ($appends:expr, $moved:expr, $connection:expr) => {
+    ($store:expr, $row_id:literal, $appends:expr, $moved:expr, $connection:expr) => {
         for append in $appends.iter().filter(|append| append.has_effects() && $moved.contains(&append.workspace.0)) {
             for row in append.rows {
                 for erased in row.erases.chunks(1000) {
-                    let sql = format!("UPDATE entries SET details = $2 WHERE workspace = $1 AND sequence IN ({})", listed(erased));
+                    let rows = $store.among([$row_id, "entries", "sequence"], &listed(erased), "");
+                    let sql = format!("UPDATE entries SET details = $2 WHERE {} IN ({rows})", $row_id);
                     sqlx::query(AssertSqlSafe(sql)).persistent(false).bind(append.workspace.0).bind(&b""[..]).execute($connection).await?;
                 }
                 if row.is_webhook {
@@ -85,14 +96,19 @@ impl Store {
         }
         appends.sort_by_key(|append| append.workspace);
         let moved = match &self.0 {
-            Pools::Postgres(pool) if appends.iter().any(Append::has_effects) => {
+            Pools::Postgres(pool)
+                if appends
+                    .iter()
+                    .any(|append| append.previous_hash.is_empty() || append.has_effects()) =>
+            {
                 let mut transaction = pool.begin().await?;
+                make_heads!(appends, &mut *transaction);
                 let moved = append_to_postgres(&mut *transaction, &appends).await?;
-                take_effect!(appends, moved, &mut *transaction);
+                take_effect!(self, "ctid", appends, moved, &mut *transaction);
                 transaction.commit().await.map(|()| moved)?
             }
             Pools::Postgres(pool) => append_to_postgres(pool, &appends).await?,
-            Pools::Sqlite { writer, .. } => append_to_sqlite(writer, &appends).await?,
+            Pools::Sqlite { writer, .. } => append_to_sqlite(self, writer, &appends).await?,
         };
         Ok(moved.into_iter().map(WorkspaceId).collect())
     }
@@ -147,12 +163,14 @@ async fn append_to_postgres(
 ) -> sqlx::Result<Vec<i64>> {
     let sql = concat!(
         with_moves!(),
-        "SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)), moved AS (",
+        "SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7), unnest($8), unnest($9)), moved AS (",
         move_heads!(),
         "), added AS (",
         insert_entries!(),
-        "SELECT * FROM unnest($10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21) AS new (workspace)
-         WHERE (workspace IN (SELECT workspace FROM moved)) IS TRUE)
+        // In the select list they are read in step; as a table, each would first be copied.
+        "SELECT * FROM (SELECT unnest($10) AS workspace, unnest($11), unnest($12), unnest($13), unnest($14), unnest($15),
+                               unnest($16), unnest($17), unnest($18), unnest($19), unnest($20), unnest($21)) AS new
+         WHERE workspace = ANY (ARRAY (SELECT workspace FROM moved)))
          SELECT workspace FROM moved",
     );
     let rows: Vec<_> = appends
@@ -188,8 +206,13 @@ async fn append_to_postgres(
         .await
 }
 
-async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::Result<Vec<i64>> {
+async fn append_to_sqlite(
+    store: &Store,
+    writer: &SqlitePool,
+    appends: &[Append<'_>],
+) -> sqlx::Result<Vec<i64>> {
     let mut transaction = writer.begin_with("BEGIN IMMEDIATE").await?;
+    make_heads!(appends, &mut *transaction);
     let mut moved: Vec<i64> = Vec::new();
     for appends in powers_of_two(appends) {
         let mut query = QueryBuilder::<Sqlite>::new(with_moves!());
@@ -230,7 +253,7 @@ async fn append_to_sqlite(writer: &SqlitePool, appends: &[Append<'_>]) -> sqlx::
         });
         query.build().execute(&mut *transaction).await?;
     }
-    take_effect!(appends, moved, &mut *transaction);
+    take_effect!(store, "rowid", appends, moved, &mut *transaction);
     transaction.commit().await?;
     if rows.iter().any(|(_, row)| !row.erases.is_empty()) {
         // The log has the old pages. If a reader keeps it from being emptied, later writes overwrite it.
