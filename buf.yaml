@@ -11,3 +11,6 @@ lint:
     # Methods return the resource that they act on.
     - RPC_REQUEST_RESPONSE_UNIQUE
     - RPC_RESPONSE_STANDARD_NAME
+breaking:
+  use:
+    - FILE

@@ -1,6 +1,11 @@
 //! How a refusal is made, and how it travels as a gRPC status.
 
-use std::{collections::HashMap, fmt, time::Duration};
+use std::{
+    collections::HashMap,
+    fmt,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use prost::Message;
 use prost_types::Any;
@@ -32,7 +37,14 @@ impl Refusal {
 
     /// Logs the cause, which may name hosts or data, and tells the caller only what is out of reach.
     pub fn unavailable(what: &str, cause: impl fmt::Display) -> Self {
-        tracing::warn!(%cause, "{what} is out of reach");
+        // An outage fails every call, and a line for each would bury the log.
+        static LAST_LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
+        if let Ok(mut last) = LAST_LOGGED.try_lock()
+            && last.is_none_or(|last| last.elapsed() > Duration::from_millis(100))
+        {
+            *last = Some(Instant::now());
+            tracing::warn!(%cause, "{what} is out of reach");
+        }
         Self::new(
             Reason::Unavailable,
             format!(

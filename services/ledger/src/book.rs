@@ -182,9 +182,9 @@ impl Book {
     }
 
     pub fn commit(&mut self, staged: Staged) -> Result<()> {
-        if !staged.rows.is_empty() {
+        if !staged.entries.is_empty() {
             self.head = staged.head;
-            self.unsaved += staged.rows.len();
+            self.unsaved += staged.entries.len();
             staged
                 .changes
                 .into_iter()

@@ -25,7 +25,7 @@ use crate::{
     book::{self, Book, Known, Staged},
     index::Indexer,
     load::load,
-    store::{self, Append, Store},
+    store::{self, Append, Failure, Store},
 };
 
 /// Past the database's own limit, so it has gone silent. Waiting on would hold up every later batch.
@@ -121,32 +121,31 @@ async fn commit(Parts { store, clock, indexer }: &Parts, turns: &mut [Turn], war
 
     // A turn that writes nothing is confirmed by reading its head instead of moving it.
     let (mut appends, mut readers) = (Vec::new(), Vec::new());
-    for (turn, Prepared { staged, .. }) in &prepared {
+    for (turn, Prepared { staged, .. }) in &mut prepared {
         match &turn.book {
-            Some(book) if !staged.rows.is_empty() => {
-                let Staged { head, rows, .. } = staged;
-                appends.push(Append {
-                    workspace: turn.workspace,
-                    previous_hash: &book.head.hash,
-                    head,
-                    rows,
-                });
-            }
+            Some(book) if !staged.entries.is_empty() => appends.push(Append {
+                workspace: turn.workspace,
+                previous_hash: book.head.hash.clone(),
+                head: staged.head.clone(),
+                rows: std::mem::take(&mut staged.rows),
+            }),
             _ => readers.push(turn.workspace),
         }
     }
-    let silent =
-        |_| (Err(sqlx::Error::PoolTimedOut), Err(store::unavailable(sqlx::Error::PoolTimedOut)));
+    let silent = |late| {
+        let refusal = store::unavailable(late);
+        (Err(Failure::Unknown(refusal.clone())), Err(refusal))
+    };
     let timer = (!appends.is_empty()).then(|| metrics::COMMIT_SECONDS.start_timer());
     let (moved, heads) =
         timeout(STATEMENT_DEADLINE, join(store.append(appends), store.heads(&readers)))
             .await
             .unwrap_or_else(silent);
     drop(timer);
-    let moved = moved.map(HashSet::from_iter).map_err(|error| Fate::of(error, wary));
+    let moved = moved.map(HashSet::from_iter).map_err(|failure| Fate::of(failure, wary));
 
     for (turn, answers) in prepared {
-        let unmoved = if answers.staged.rows.is_empty() {
+        let unmoved = if answers.staged.entries.is_empty() {
             let known = turn.book.as_ref().map(|book| book.head.hash.as_slice());
             let stored = heads
                 .as_ref()
@@ -291,11 +290,14 @@ impl Job {
 }
 
 impl Fate {
-    fn of(error: sqlx::Error, was_wary: bool) -> Self {
-        match error.as_database_error() {
-            Some(refused) if refused.is_unique_violation() && !was_wary => Self::RepeatedStep,
-            Some(_) => Self::Rejected(store::unavailable(error)),
-            None => Self::Unknown(store::unavailable(error)),
+    fn of(failure: Failure, was_wary: bool) -> Self {
+        match failure {
+            Failure::Repeat if !was_wary => Self::RepeatedStep,
+            Failure::Repeat => {
+                Self::Rejected(store::unavailable("it has an entry that its head does not count"))
+            }
+            Failure::Rejected(refusal) => Self::Rejected(refusal),
+            Failure::Unknown(refusal) => Self::Unknown(refusal),
         }
     }
 }

@@ -82,6 +82,7 @@ async fn ask(
     let workspace = author.workspace(call.workspace);
     let _seat = workspace.floods.seat(&author.requests)?;
     let mut read = Request::read(&request);
+    drop(request);
     let mut attempts = Attempts::new(&author.parts.clock);
     let (mut is_fresh, mut is_counted) = (false, false);
     loop {
@@ -115,7 +116,9 @@ async fn ask(
                         )
                     };
                     request.fill_preview(
-                        author.resolve(workspace.id, *question).await.map_err(unresolved)?,
+                        Box::pin(author.resolve(workspace.id, *question))
+                            .await
+                            .map_err(unresolved)?,
                     )?;
                     continue;
                 }

@@ -8,10 +8,10 @@ use sqlx::{
     ConnectOptions, Connection, Executor, SqlSafeStr,
     migrate::{Migration, MigrationType, Migrator},
     postgres::{PgConnectOptions, PgPoolOptions, PgSslMode},
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions},
 };
 
-use super::{Pools, Store, with_pool};
+use super::{Appender, Pools, Store, with_pool};
 
 /// Two batches of appends, with room beside them for loads and reads.
 const POSTGRES_CONNECTIONS: u32 = 10;
@@ -26,6 +26,15 @@ const POSTGRES_SESSION: &str = "
     SET statement_timeout = '8s'; SET lock_timeout = '2s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
+
+const SQLITE_WRITING: [(&str, &str); 4] = [
+    ("synchronous", "FULL"),
+    // What is erased must not stay in a free page.
+    ("secure_delete", "on"),
+    // Spend ids are random, so each append touches pages all over their index.
+    ("cache_size", "-65536"),
+    ("wal_autocheckpoint", "16384"),
+];
 
 macro_rules! migrator {
     ($dialect:literal) => {
@@ -93,7 +102,6 @@ impl Store {
             .filename(file)
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
             .disable_statement_logging();
         let pool = |size| {
             SqlitePoolOptions::new()
@@ -101,13 +109,11 @@ impl Store {
                 .acquire_timeout(CONNECT_DEADLINE)
                 .test_before_acquire(false)
         };
-        // Spend ids are random, so each append touches pages all over their index.
-        let cached =
-            options.clone().pragma("cache_size", "-65536").pragma("wal_autocheckpoint", "16384");
-        // What is erased must not stay in a free page.
-        let cached = cached.pragma("secure_delete", "on");
+        let writing = SQLITE_WRITING
+            .into_iter()
+            .fold(options.clone(), |options, (name, value)| options.pragma(name, value));
         let writer = pool(1)
-            .connect_with(cached)
+            .connect_with(writing)
             .await
             .with_context(|| format!("cannot open {}", file.display()))?;
         migrator!("sqlite")
@@ -115,7 +121,11 @@ impl Store {
             .await
             .with_context(|| format!("cannot migrate {}", file.display()))?;
         let readers = pool(SQLITE_READERS).connect_lazy_with(options.read_only(true));
-        Ok(Self(Pools::Sqlite { readers, writer }))
+        Ok(Self(Pools::Sqlite {
+            readers,
+            writer,
+            appender: Appender::open(file, &SQLITE_WRITING)?,
+        }))
     }
 
     pub async fn is_ready(&self) -> bool {
@@ -135,7 +145,10 @@ impl Store {
     /// Closes the connections. SQLite then folds its log into the one file.
     pub async fn close(&self) {
         with_pool!(self, readers, |pool| pool.close().await);
-        with_pool!(self, writer, |pool| pool.close().await);
+        if let Pools::Sqlite { writer, appender, .. } = &self.0 {
+            appender.turn().await.take();
+            writer.close().await;
+        }
     }
 }
 

@@ -1,17 +1,19 @@
 //! PostgreSQL or SQLite. Each statement is written once; only the way to pass a list differs.
 
+mod append;
 mod connect;
 mod indexes;
 mod outbox;
 mod queries;
 mod write;
 
+use append::Appender;
+pub use append::{Append, Failure, NewRow};
 pub use indexes::IndexRow;
 use outlay_api::{Refusal, time::Micros};
 use outlay_rules::policy::Policy;
 pub use queries::{PAGE_BYTES_MAX, Placed, Reading};
 use sqlx::{PgPool, SqlitePool};
-pub use write::{Append, NewRow};
 
 #[derive(Clone)]
 pub struct Store(Pools);
@@ -19,11 +21,7 @@ pub struct Store(Pools);
 #[derive(Clone)]
 enum Pools {
     Postgres(PgPool),
-    /// SQLite has one writer at a time, so writes queue for one connection, not for a file lock.
-    Sqlite {
-        readers: SqlitePool,
-        writer: SqlitePool,
-    },
+    Sqlite { readers: SqlitePool, writer: SqlitePool, appender: Appender },
 }
 
 /// Where a workspace's ledger ends. The default is that of a workspace that does not exist.
@@ -42,10 +40,19 @@ pub const ALLOWANCE_STATE: i64 = -1;
 
 /// Expands `$body` for each driver, with `$pool` as its pool for `readers` or for the `writer`.
 macro_rules! with_pool {
-    ($store:expr, $role:ident, |$pool:ident| $body:expr) => {
+    ($store:expr, readers, |$pool:ident| $body:expr) => {
         match &$store.0 {
             $crate::store::Pools::Postgres($pool) => $body,
-            $crate::store::Pools::Sqlite { $role: $pool, .. } => $body,
+            $crate::store::Pools::Sqlite { readers: $pool, .. } => $body,
+        }
+    };
+    ($store:expr, writer, |$pool:ident| $body:expr) => {
+        match &$store.0 {
+            $crate::store::Pools::Postgres($pool) => $body,
+            $crate::store::Pools::Sqlite { writer: $pool, appender, .. } => {
+                let _turn = appender.turn().await;
+                $body
+            }
         }
     };
 }
@@ -87,6 +94,6 @@ fn listed(numbers: &[i64]) -> String {
     numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(",")
 }
 
-pub fn unavailable(error: sqlx::Error) -> Refusal {
+pub fn unavailable(error: impl std::fmt::Display) -> Refusal {
     Refusal::unavailable("its database", error)
 }
