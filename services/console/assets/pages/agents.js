@@ -7,7 +7,7 @@ import { checkField, fieldRow, textField } from "../ui/form.js";
 import { importButton } from "../ui/import.js";
 import { badge } from "../ui/notice.js";
 import { empty, pageHeader } from "../ui/page.js";
-import { showSecret } from "../ui/secret.js";
+import { rotateKey, showSecret } from "../ui/secret.js";
 import { PAGE_SIZE, searchedTable } from "../ui/table.js";
 
 /** @param {Visit} visit */
@@ -137,14 +137,7 @@ function edit(agent) {
 
 /** @param {Api<"Agent">} agent */
 function rotate({ name }) {
-  return change({
-    title: `Rotate the key of ${name}?`,
-    text: "The old key stops working at once.",
-    submit: "Rotate key",
-    danger: true,
-    action: () => call("AgentService/RotateAgentKey", { name }),
-    done: showKey,
-  });
+  return rotateKey(name, () => call("AgentService/RotateAgentKey", { name }), showKey);
 }
 
 /** @param {Api<"Agent">} agent */

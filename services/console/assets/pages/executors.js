@@ -4,7 +4,7 @@ import { button } from "../ui/button.js";
 import { change } from "../ui/dialog.js";
 import { textField } from "../ui/form.js";
 import { empty, pageHeader } from "../ui/page.js";
-import { showSecret } from "../ui/secret.js";
+import { rotateKey, showSecret } from "../ui/secret.js";
 import { PAGE_SIZE, pagedTable } from "../ui/table.js";
 
 /** @param {Visit} visit */
@@ -84,14 +84,7 @@ function create() {
 
 /** @param {Api<"Executor">} executor */
 function rotate({ name }) {
-  return change({
-    title: `Rotate the key of ${name}?`,
-    text: "The old key stops working at once.",
-    submit: "Rotate key",
-    danger: true,
-    action: () => call("ExecutorService/RotateExecutorKey", { name }),
-    done: showKey,
-  });
+  return rotateKey(name, () => call("ExecutorService/RotateExecutorKey", { name }), showKey);
 }
 
 /** @param {Api<"Executor">} executor */

@@ -1,5 +1,5 @@
 import { button } from "./button.js";
-import { dialog } from "./dialog.js";
+import { change, dialog } from "./dialog.js";
 import { h } from "./element.js";
 
 /**
@@ -33,4 +33,21 @@ export function showSecret(title, text, secret = "") {
     copyable(secret, "it"),
     h("div", { class: "actions" }, button("Done", close, { look: "primary" })),
   ]);
+}
+
+/**
+ * @template T
+ * @param {string} name
+ * @param {() => Promise<T>} action
+ * @param {(rotated: T) => unknown} done
+ */
+export function rotateKey(name, action, done) {
+  return change({
+    title: `Rotate the key of ${name}?`,
+    text: "The old key stops working at once.",
+    submit: "Rotate key",
+    danger: true,
+    action,
+    done,
+  });
 }
