@@ -68,6 +68,9 @@ securityContext:
   {{- $_ := set $plain "OUTLAY_ALLOW_EGRESS" (join "," $values.allowEgress) -}}
 {{- end -}}
 {{- if eq $role "gateway" -}}
+  {{- if not (has (len (compact (values $values.jwt))) (list 0 3)) -}}
+    {{- fail "set all of jwt.issuer, jwt.audience and jwt.jwksUrl, or none" -}}
+  {{- end -}}
   {{- $_ := merge $plain (dict "OUTLAY_JWT_ISSUER" $values.jwt.issuer "OUTLAY_JWT_AUDIENCE" $values.jwt.audience "OUTLAY_JWKS_URL" $values.jwt.jwksUrl "OUTLAY_EXECUTOR_URL" $values.executor.url) -}}
 {{- else if eq $role "policy" -}}
   {{- $_ := merge $secret (dict "OUTLAY_REDIS_URL" $values.secrets.redisUrl "OUTLAY_TICKET_KEYS" $values.secrets.ticketKeys) -}}
