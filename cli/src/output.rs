@@ -47,10 +47,11 @@ impl Output {
         let widths: Vec<usize> = (0..).map_while(width).collect();
         let mut out = io::BufWriter::new(io::stdout().lock());
         for row in &rows {
+            // Not a format width, which panics past 65,535.
             let padded = row
                 .iter()
                 .zip(&widths)
-                .map(|(cell, width)| format!("{cell}{:1$}", "", width - cell.width() + 2));
+                .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.width() + 2));
             writeln!(out, "{}", padded.collect::<String>().trim_end())?;
         }
         out.flush()

@@ -121,15 +121,6 @@ impl Session {
         }
     }
 
-    /// Hands over each item of a list, and prints none.
-    pub async fn visit<R: Paged>(
-        &self,
-        request: R,
-        take: impl FnMut(R::Item) -> Result<()>,
-    ) -> Result<()> {
-        Self { output: Output { json: false }, ..self.clone() }.each(request, take).await.map(drop)
-    }
-
     /// Prints a page's items as JSON, or else hands them to `show`. Returns their number and the
     /// next page's token.
     pub fn page<R: Paged>(

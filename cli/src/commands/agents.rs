@@ -1,4 +1,4 @@
-//! Agents and executors: the programs that hold keys.
+//! The programs that propose spends.
 
 use anyhow::Result;
 use outlay_api::v1::*;
@@ -7,7 +7,7 @@ use super::{files::Import, shown_once};
 use crate::session::Session;
 
 #[derive(clap::Subcommand)]
-pub enum AgentCommand {
+pub enum Command {
     /// Create an agent and print its key, once
     #[command(override_usage = "outlay agent create <NAME> --tool <TOOL>... [OPTIONS]")]
     Create {
@@ -53,25 +53,7 @@ pub enum AgentCommand {
     List,
 }
 
-#[derive(clap::Subcommand)]
-pub enum ExecutorCommand {
-    /// Create an executor and print its key, once
-    #[command(override_usage = "outlay executor create <NAME> --tool <TOOL>...")]
-    Create {
-        name: String,
-        /// A tool that it pays for; repeat for more
-        #[arg(long = "tool", value_name = "TOOL", required = true, num_args = 1.., value_delimiter = ',')]
-        tools: Vec<String>,
-    },
-    /// Replace an executor's key
-    RotateKey { name: String },
-    /// Remove an executor; new spends through tools that no other serves become self-paid
-    Remove { name: String },
-    /// List executors
-    List,
-}
-
-impl AgentCommand {
+impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         let did = |verb| move |agent: &Agent| vec![format!("{verb} agent {}.", agent.name)];
         match self {
@@ -118,36 +100,9 @@ impl AgentCommand {
                         status.into(),
                     ]
                 };
-                let (header, empty) = (
-                    ["NAME", "SPONSOR", "TEAM", "TOOLS", "STATUS"],
-                    "No agents. Try `outlay init`.",
-                );
+                let header = ["NAME", "SPONSOR", "TEAM", "TOOLS", "STATUS"];
+                let empty = "No agents. Try `outlay init`.";
                 session.table(ListAgentsRequest::default(), &header, empty, row).await
-            }
-        }
-    }
-}
-
-impl ExecutorCommand {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        match self {
-            Self::Create { name, tools } => {
-                session.run(CreateExecutorRequest { name, tools }, executor_key_lines).await
-            }
-            Self::RotateKey { name } => {
-                session.run(RotateExecutorKeyRequest { name }, executor_key_lines).await
-            }
-            Self::Remove { name } => {
-                session
-                    .run(RemoveExecutorRequest { name }, |executor| {
-                        vec![format!("Removed executor {}.", executor.name)]
-                    })
-                    .await
-            }
-            Self::List => {
-                let row = |executor: Executor| vec![executor.name, executor.tools.join(", ")];
-                let empty = "No executors, so every spend is self-paid.";
-                session.table(ListExecutorsRequest::default(), &["NAME", "TOOLS"], empty, row).await
             }
         }
     }
@@ -160,13 +115,4 @@ pub fn agent_key_lines(issued: &AgentKey) -> Vec<String> {
         "OUTLAY_AGENT_KEY",
         &issued.key,
     )
-}
-
-fn executor_key_lines(issued: &ExecutorKey) -> Vec<String> {
-    let name = issued.executor.as_ref().map_or("", |executor| &executor.name);
-    // No `export`: pasted here, it would replace the token of whoever made the key.
-    let heading = format!(
-        "The key of executor {name}, for that program's environment. It is shown only now:"
-    );
-    vec![heading, String::new(), format!("  OUTLAY_TOKEN={}", issued.key)]
 }

@@ -10,6 +10,23 @@ use outlay_api::{
 };
 use outlay_runtime::Clock;
 
+#[derive(clap::Args)]
+pub struct Workspace {
+    /// The workspace's id [default: the one that `outlay up` made]
+    #[arg(long, env = "OUTLAY_WORKSPACE", value_name = "ID")]
+    workspace: Option<String>,
+}
+
+impl Workspace {
+    pub fn name(&self) -> String {
+        self.workspace.clone().unwrap_or_else(|| "the first workspace".into())
+    }
+
+    pub fn id(self) -> String {
+        self.workspace.unwrap_or_default()
+    }
+}
+
 /// Reads one of a proto enum's values by its word, so that the help lists them all.
 pub fn one_of<T: TryFrom<i32> + 'static>(
     name: fn(&T) -> &'static str,

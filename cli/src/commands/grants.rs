@@ -36,8 +36,8 @@ impl Command {
         let sum = |money: &Option<Money>| money.clone().unwrap_or_default().to_string();
         match self {
             Self::Create { payee, limit, until, agent } => {
-                let (expire_time, agent) =
-                    (Some(time::timestamp(until)), agent.unwrap_or_default());
+                let expire_time = Some(time::timestamp(until));
+                let agent = agent.unwrap_or_default();
                 let lines = |grant: &Grant| {
                     let Grant { id, payee, limit, expire_time, .. } = grant;
                     vec![format!(

@@ -1,33 +1,13 @@
-//! Members, and tokens for them.
+//! Members, and their invites.
 
 use anyhow::Result;
-use jiff::SignedDuration;
 use outlay_api::{v1::*, word};
 
 use super::{
-    arguments::{duration, money, one_of},
+    arguments::{money, one_of},
     files::Import,
-    shown_once,
 };
-use crate::{output::instant, session};
-
-#[derive(clap::Args)]
-pub struct Token {
-    /// The member
-    #[arg(required_unless_present_any = ["agent", "executor"])]
-    email: Option<String>,
-    /// An agent, in place of a member
-    #[arg(long, value_name = "NAME", conflicts_with = "email")]
-    agent: Option<String>,
-    /// An executor, in place of a member
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["email", "agent"])]
-    executor: Option<String>,
-    #[command(flatten)]
-    workspace: super::plans::Workspace,
-    /// How long it lasts, up to 1d
-    #[arg(long, value_name = "TIME", default_value = "15m", value_parser = duration)]
-    lifetime: SignedDuration,
-}
+use crate::session::Session;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -67,22 +47,8 @@ pub enum Command {
     List,
 }
 
-impl Token {
-    pub async fn run(self, session: &session::Session) -> Result<()> {
-        let request = MintTokenRequest {
-            workspace_id: self.workspace.id(),
-            email: self.email.unwrap_or_default(),
-            agent: self.agent.unwrap_or_default(),
-            lifetime_seconds: self.lifetime.as_secs().try_into().unwrap_or(i32::MAX),
-            executor: self.executor.unwrap_or_default(),
-            ..Default::default()
-        };
-        session.run(request, token_lines).await
-    }
-}
-
 impl Command {
-    pub async fn run(self, session: &session::Session) -> Result<()> {
+    pub async fn run(self, session: &Session) -> Result<()> {
         let role = |member: &Member| word(member.role().as_str_name());
         match self {
             Self::Add { email, role } => {
@@ -148,7 +114,7 @@ impl Command {
     }
 }
 
-pub fn invite_lines(session: &session::Session, heading: String, invite: &str) -> Vec<String> {
+pub fn invite_lines(session: &Session, heading: String, invite: &str) -> Vec<String> {
     let heading = format!("{heading} Pass on either of these; it works once, within 7 days:");
     vec![
         heading,
@@ -164,13 +130,4 @@ fn limits(member: &Member) -> String {
         if sums.is_empty() { "any amount".into() } else { format!("up to {}", sums.join(" or ")) };
     let tools = if member.tools.is_empty() { "any tool".into() } else { member.tools.join(", ") };
     format!("{amount}, through {tools}")
-}
-
-pub fn token_lines(session: &Session) -> Vec<String> {
-    let Session { email, agent, executor, token, .. } = session;
-    let heading = format!(
-        "This token signs in {email}{agent}{executor} until {}. It is not saved:",
-        instant(session.expire_time)
-    );
-    shown_once(heading, if agent.is_empty() { "OUTLAY_TOKEN" } else { "OUTLAY_AGENT_KEY" }, token)
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod approvals;
 mod arguments;
+mod executors;
 mod files;
 mod grants;
 mod incidents;
@@ -17,6 +18,7 @@ mod request;
 mod resolvers;
 pub mod sessions;
 mod spends;
+mod tokens;
 mod usage;
 mod webhooks;
 mod workspaces;
@@ -71,10 +73,10 @@ pub enum Command {
     Incident(incidents::Command),
     /// Manage the programs that propose spends
     #[command(subcommand)]
-    Agent(agents::AgentCommand),
+    Agent(agents::Command),
     /// Manage the programs that move the money
     #[command(subcommand)]
-    Executor(agents::ExecutorCommand),
+    Executor(executors::Command),
     /// Manage who may be paid
     #[command(subcommand)]
     Payee(payees::Command),
@@ -96,7 +98,7 @@ pub enum Command {
     /// Add to a workspace's prepaid balance (operator)
     Credit(plans::AddCredit),
     /// Make a short-lived token for a member, agent or executor (operator)
-    Token(members::Token),
+    Token(tokens::Token),
 }
 
 impl Command {

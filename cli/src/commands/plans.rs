@@ -8,7 +8,10 @@ use outlay_api::{
     v1::*,
 };
 
-use super::{arguments::instant, files::read_text};
+use super::{
+    arguments::{Workspace, instant},
+    files::read_text,
+};
 use crate::session::Session;
 
 #[derive(clap::Subcommand)]
@@ -28,13 +31,6 @@ pub enum Command {
     Unassign(Workspace),
     /// List plans
     List,
-}
-
-#[derive(clap::Args)]
-pub struct Workspace {
-    /// The workspace's id [default: the one that `outlay up` made]
-    #[arg(long, env = "OUTLAY_WORKSPACE", value_name = "ID")]
-    workspace: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -93,16 +89,6 @@ impl Command {
                     .await
             }
         }
-    }
-}
-
-impl Workspace {
-    fn name(&self) -> String {
-        self.workspace.clone().unwrap_or_else(|| "the first workspace".into())
-    }
-
-    pub fn id(self) -> String {
-        self.workspace.unwrap_or_default()
     }
 }
 

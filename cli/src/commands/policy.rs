@@ -83,8 +83,8 @@ impl Command {
             }
             Self::Diff { from, to } => {
                 let (from, to) = to.map_or((None, from.clone()), |to| (Some(from), to));
-                let (old, new) =
-                    (source(session, from.as_deref()).await?, source(session, Some(&to)).await?);
+                let old = source(session, from.as_deref()).await?;
+                let new = source(session, Some(&to)).await?;
                 let diff = diff(&old, &new, [from.as_deref().unwrap_or("in force"), &to]);
                 Ok(if output.json {
                     output.either(&serde_json::json!({ "diff": diff }), &[])

@@ -4,12 +4,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use futures_util::TryStreamExt;
 use outlay_api::{
     State,
     internal::Row,
     time::Micros,
     v1::{
-        EntryFilter, ExportLedgerRequest, ListEntriesRequest, Record, ShadowPolicyRequest,
+        EntryFilter, ExportLedgerRequest, ListEntriesRequest, ShadowPolicyRequest,
         entry_filter::Kind, export_ledger_request::Format, get_policy_request::Which,
     },
     word,
@@ -117,7 +118,10 @@ fn test(output: Output, files: &[PathBuf]) -> Result<()> {
                     .iter()
                     .map(|failure| format!("        {}, {failure}", file.display())),
             );
-            *if outcome.failure.is_some() { &mut failed } else { &mut passed } += 1;
+            match outcome.failure {
+                Some(_) => failed += 1,
+                None => passed += 1,
+            }
             output.either(
                 &json!({ "file": file, "name": outcome.name, "failure": outcome.failure }),
                 &lines,
@@ -129,13 +133,13 @@ fn test(output: Output, files: &[PathBuf]) -> Result<()> {
 }
 
 async fn backtest(session: &Session, draft: &str, period: Period) -> Result<()> {
-    let (filter, mut changes) =
-        (Some(EntryFilter { only: Kind::Changes.into(), ..Default::default() }), Vec::new());
-    let take = |record: Record| {
-        changes.push((record.entry.unwrap_or_default(), record.details.unwrap_or_default()));
-        Ok(())
-    };
-    session.visit(ListEntriesRequest { filter, ..Default::default() }, take).await?;
+    let filter = Some(EntryFilter { only: Kind::Changes.into(), ..Default::default() });
+    let changes = session
+        .client()?
+        .list(ListEntriesRequest { filter, ..Default::default() })
+        .map_ok(|record| (record.entry.unwrap_or_default(), record.details.unwrap_or_default()))
+        .try_collect::<Vec<_>>()
+        .await?;
     let until_time =
         Some(period.time.end).filter(|&end| end != Micros::MAX).map(outlay_api::time::timestamp);
     let mut backtest = Backtest::new(draft, changes, period)?;

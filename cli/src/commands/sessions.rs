@@ -12,7 +12,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::members::token_lines;
+use super::{arguments::Workspace, tokens::token_lines};
 use crate::{
     output::{Output, instant},
     session,
@@ -37,7 +37,7 @@ pub struct Console {
     #[arg(long = "as", value_name = "EMAIL")]
     email: Option<String>,
     #[command(flatten)]
-    workspace: super::plans::Workspace,
+    workspace: Workspace,
 }
 
 #[derive(clap::Subcommand)]
@@ -109,10 +109,8 @@ impl Command {
             Self::List { email } => {
                 let lines = |listed: &ListSessionsResponse| {
                     let sessions = listed.sessions.iter().map(|one| {
-                        let (place, method) = (
-                            if one.in_browser { "browser" } else { "terminal" },
-                            word(one.method().as_str_name()),
-                        );
+                        let place = if one.in_browser { "browser" } else { "terminal" };
+                        let method = word(one.method().as_str_name());
                         format!(
                             "{}  {place}, by {method}, from {} until {}",
                             one.id,

@@ -120,8 +120,8 @@ impl Command {
                     .await
             }
             Self::Settle { id, amount, quantities, late, attempt } => {
-                let (amount, attempt_id) =
-                    (amount.unwrap_or_default(), attempt.unwrap_or_default());
+                let amount = amount.unwrap_or_default();
+                let attempt_id = attempt.unwrap_or_default();
                 session
                     .run(SettleSpendRequest { id, amount, attempt_id, quantities, late }, lines)
                     .await

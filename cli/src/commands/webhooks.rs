@@ -85,10 +85,8 @@ impl Command {
             }
             Self::List => {
                 let row = |webhook: Webhook| {
-                    let (format, status) = (
-                        word(webhook.format().as_str_name()),
-                        if webhook.stopped { "stopped" } else { "running" },
-                    );
+                    let format = word(webhook.format().as_str_name());
+                    let status = if webhook.stopped { "stopped" } else { "running" };
                     vec![
                         webhook.id,
                         format,
@@ -108,8 +106,8 @@ impl Command {
             }
             Self::Log { id } => {
                 let row = |delivery: Delivery| {
-                    let (status, attempts) =
-                        (word(delivery.status().as_str_name()), delivery.attempts.to_string());
+                    let status = word(delivery.status().as_str_name());
+                    let attempts = delivery.attempts.to_string();
                     vec![
                         instant(delivery.event_time),
                         delivery.event,

@@ -1,4 +1,4 @@
-//! The operator's tenants.
+//! The operator's workspaces.
 
 use anyhow::Result;
 use outlay_api::v1::*;

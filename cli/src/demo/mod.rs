@@ -59,10 +59,8 @@ pub async fn run(output: Output, open: bool) -> Result<()> {
         }
         month::fill(&demo, &clock).await?;
         clock.release();
-        let (stop, code) = (
-            crate::server::stop_signal()?,
-            demo.owner.call(CreateSignInCodeRequest::default()).await?.code,
-        );
+        let stop = crate::server::stop_signal()?;
+        let code = demo.owner.call(CreateSignInCodeRequest::default()).await?.code;
         demo.scene(
             "The console has a month of invented spending. Ctrl-C stops it, and nothing is kept.",
         )?;
@@ -98,8 +96,8 @@ impl Demo {
             })
             .await?;
         owner.call(ApplyPolicyRequest { source: POLICY.into(), base_version: None }).await?;
-        let (agent, executor) =
-            (owner.with_credential(&agent.key)?, owner.with_credential(&executor.key)?);
+        let agent = owner.with_credential(&agent.key)?;
+        let executor = owner.with_credential(&executor.key)?;
         let demo = Self { output, owner, agent, executor };
         demo.say(&format!("A temporary Outlay server is running at {}.", server.url))?;
         demo.say(&format!(
@@ -155,8 +153,8 @@ impl Demo {
 
         self.scene("8. The ledger shows who allowed what.")?;
         for record in self.owner.call(ListEntriesRequest::default()).await?.records {
-            let (sequence, Record { actor, summary, .. }) =
-                (record.entry.as_ref().map_or(0, |entry| entry.sequence), &record);
+            let sequence = record.entry.as_ref().map_or(0, |entry| entry.sequence);
+            let Record { actor, summary, .. } = &record;
             self.say(&format!("   {sequence:>2}  {actor}: {summary}"))?;
         }
         Ok(())

@@ -29,7 +29,8 @@ impl ServeExecutor {
         let (telemetry, stop) = (Telemetry::start("outlay-executor")?, super::stop_signal()?);
         let port = self.listen.public(7424, &self.tls).await?;
         self.listen.monitor(&port.readiness, &stop).await?;
-        let (executor, url) = (connect(&self.config, &self.url).await?, port.url()?);
+        let executor = connect(&self.config, &self.url).await?;
+        let url = port.url()?;
         output.either(&json!({ "url": url }), &[announcement(&url)])?;
         executor.serve(vec![port], stop).await?;
         telemetry.stop().await;

@@ -78,9 +78,8 @@ impl Listen {
         readiness: &Readiness,
         stop: &CancellationToken,
     ) -> Result<Option<String>> {
-        let (flag, Some(address)) = ("--monitor-listen", &self.monitor_listen) else {
-            return Ok(None);
-        };
+        let Some(address) = &self.monitor_listen else { return Ok(None) };
+        let flag = "--monitor-listen";
         let listener = bind(flag, address, &look_up(flag, address).await?).await?;
         let url = format!("http://{}", listener.local_addr()?);
         monitor::spawn(listener, readiness.clone(), stop.clone());

@@ -67,17 +67,17 @@ pub struct ProviderOptions {
 }
 
 impl PolicyOptions {
-    pub fn into_parts(self, gateway_url: &str) -> (Links, Egress, u32) {
-        let queue = format!(
-            "{}/confirm",
-            self.public_url.as_deref().unwrap_or(gateway_url).trim_end_matches('/')
-        );
-        let card = self.card_url.unwrap_or_else(|| format!("{queue}/{{id}}"));
-        (
-            Links { card, queue: self.queue_url.unwrap_or(queue) },
-            self.egress.build(),
-            self.agent_rate.map_or(AGENT_RATE_DEFAULT, NonZero::get),
-        )
+    pub fn links(&self, gateway_url: &str) -> Links {
+        let public_url = self.public_url.as_deref().unwrap_or(gateway_url).trim_end_matches('/');
+        let queue = format!("{public_url}/confirm");
+        Links {
+            card: self.card_url.clone().unwrap_or_else(|| format!("{queue}/{{id}}")),
+            queue: self.queue_url.clone().unwrap_or(queue),
+        }
+    }
+
+    pub fn agent_rate(&self) -> u32 {
+        self.agent_rate.map_or(AGENT_RATE_DEFAULT, NonZero::get)
     }
 }
 

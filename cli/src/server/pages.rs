@@ -9,8 +9,8 @@ use outlay_gateway::Pages;
 use outlay_mcp::{ExecutorDoor, Web};
 
 pub fn new(own_url: &str, public_url: &str, executor_url: Option<&str>) -> Result<Pages> {
-    let (public_url, executor) =
-        (public_url.trim_end_matches('/'), executor_url.map(ExecutorDoor::new).transpose()?);
+    let public_url = public_url.trim_end_matches('/');
+    let executor = executor_url.map(ExecutorDoor::new).transpose()?;
     let mcp = Arc::new(Web::new(Client::new(own_url, "")?, public_url, executor));
     Ok(Box::new(move |request| {
         let mcp = Arc::clone(&mcp);

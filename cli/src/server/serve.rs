@@ -153,14 +153,15 @@ impl Core {
             Self::Ledger { listen, .. } => ("ledger", 7423, listen),
             Self::Notifier { listen, .. } => ("notifier", 7425, listen),
         };
-        let (telemetry, stop) =
-            (Telemetry::start(&format!("outlay-{name}"))?, super::stop_signal()?);
+        let telemetry = Telemetry::start(&format!("outlay-{name}"))?;
+        let stop = super::stop_signal()?;
         let (keys, clock) = (Arc::new(options::keys(&shared_root_key()?)?), Clock::default());
         let link = |name, urls: &[String]| Link::remote(name, urls, &keys, listen.allow_plaintext);
         let policy_link = |urls: &PolicyUrls| link("its policy service", &urls.policy_url);
         let ledger_link = |urls: &LedgerUrls| link("its ledger service", &urls.ledger_url);
         let announce = async |port: &Port| {
-            let (url, monitor_url) = (port.url()?, listen.monitor(&port.readiness, &stop).await?);
+            let url = port.url()?;
+            let monitor_url = listen.monitor(&port.readiness, &stop).await?;
             let lines = [format!("The {name} service is listening on {url}")];
             anyhow::Ok(output.either(&json!({ "url": url, "monitorUrl": monitor_url }), &lines)?)
         };
@@ -173,11 +174,9 @@ impl Core {
                     public_url.as_ref().unwrap_or(&ports[0].url()?),
                     options.executor_url.as_deref(),
                 )?;
-                let (policy, approval, issuer) = (
-                    policy_link(policy)?,
-                    link("its approval service", approval_url)?,
-                    options.clone().into_issuer()?,
-                );
+                let policy = policy_link(policy)?;
+                let approval = link("its approval service", approval_url)?;
+                let issuer = options.clone().into_issuer()?;
                 announce(&ports[0]).await?;
                 outlay_gateway::serve(
                     outlay_gateway::Parts { policy, approval, keys, issuer, clock, pages },
@@ -189,22 +188,21 @@ impl Core {
                 return Ok(());
             }
             Self::Policy { redis, ledger, options, .. } => {
-                let ((links, egress, agent_rate), (counters, readiness)) =
-                    (options.clone().into_parts(GATEWAY_URL), redis.connect().await?);
+                let (counters, readiness) = redis.connect().await?;
                 let parts = outlay_policy::Parts {
                     ledger: ledger_link(ledger)?,
                     counters,
                     keys: Arc::clone(&keys),
                     clock,
-                    links,
-                    egress,
-                    agent_rate,
+                    links: options.links(GATEWAY_URL),
+                    egress: options.egress.build(),
+                    agent_rate: options.agent_rate(),
                 };
                 (outlay_policy::service(parts, stop.clone()), readiness)
             }
             Self::Approval { redis, policy, public_url, provider, .. } => {
-                let (provider, (counters, readiness)) =
-                    (provider.clone().into_provider(public_url)?, redis.connect().await?);
+                let provider = provider.clone().into_provider(public_url)?;
+                let (counters, readiness) = redis.connect().await?;
                 (
                     outlay_approval::service(outlay_approval::Parts {
                         policy: policy_link(policy)?,

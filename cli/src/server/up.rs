@@ -171,8 +171,7 @@ impl Server {
             gateway.executor_url.as_deref(),
         )?;
         let notifier_egress = policy.egress.build();
-        let ((links, egress, agent_rate), issuer) =
-            (policy.into_parts(&url), gateway.into_issuer()?);
+        let issuer = gateway.into_issuer()?;
         let ledger =
             Link::local(outlay_ledger::service(store.clone(), Arc::clone(&keys), clock.clone()));
         let policy = outlay_policy::Parts {
@@ -180,9 +179,9 @@ impl Server {
             counters: Arc::clone(&counters),
             keys: Arc::clone(&keys),
             clock: clock.clone(),
-            links,
-            egress,
-            agent_rate,
+            links: policy.links(&url),
+            egress: policy.egress.build(),
+            agent_rate: policy.agent_rate(),
         };
         let policy = Link::local(outlay_policy::service(policy, stop.clone()));
         let notifier = outlay_notifier::Parts {
@@ -251,8 +250,8 @@ fn announce(
         json["monitorUrl"] = url.into();
     }
     if let Some(invite) = invite {
-        let (operator_key, url) =
-            (server.keys.operator_key(), public_url.unwrap_or(&server.url).trim_end_matches('/'));
+        let operator_key = server.keys.operator_key();
+        let url = public_url.unwrap_or(&server.url).trim_end_matches('/');
         lines.extend(
             ["", "A first workspace is ready. In another terminal, sign in as its owner:", ""]
                 .map(String::from),

@@ -24,10 +24,9 @@ pub async fn create(
     request: CreateSignInCodeRequest,
 ) -> Result<SignInCode> {
     let call = call.within(&request.workspace_id, &parts.keys)?;
-    let (workspace, holder) = (
-        call.workspace.0,
-        Some(parts.policy.relay(call, &FindCodeHolderRequest { email: request.email }).await?),
-    );
+    let workspace = call.workspace.0;
+    let holder =
+        Some(parts.policy.relay(call, &FindCodeHolderRequest { email: request.email }).await?);
     if ![0, 64].contains(&request.challenge.len()) {
         return Err(Refusal::invalid("challenge", "it must be 64 hex digits; copy the link whole"));
     }
@@ -54,10 +53,8 @@ pub async fn sign_in(
             "That code is for another terminal. Start again.",
         ));
     }
-    let (call, proof) = (
-        Context { workspace: WorkspaceId(workspace), ..call },
-        BeginSessionRequest { code: holder, ..Default::default() },
-    );
+    let call = Context { workspace: WorkspaceId(workspace), ..call };
+    let proof = BeginSessionRequest { code: holder, ..Default::default() };
     session::begin(&parts, call, (Method::Code, challenge.is_empty()), &once, proof).await
 }
 

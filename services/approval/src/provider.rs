@@ -56,8 +56,8 @@ pub async fn start(
     call: Context,
     request: StartSingleSignOnRequest,
 ) -> Result<StartSingleSignOnResponse> {
-    let (provider, workspace) =
-        (provider(&parts)?, call.within(&request.workspace_id, &parts.keys)?.workspace.0);
+    let provider = provider(&parts)?;
+    let workspace = call.within(&request.workspace_id, &parts.keys)?.workspace.0;
     let verifier = URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>());
     let mut url =
         Url::parse(&provider.discover().await?.0.authorization_endpoint).map_err(unavailable)?;
@@ -109,10 +109,8 @@ impl Provider {
         client_secret: String,
         public_url: &str,
     ) -> anyhow::Result<Self> {
-        let (egress, redirect_url) = (
-            Egress::to_operators(&issuer).context("the OpenID Connect issuer")?,
-            format!("{public_url}/sign-in/callback"),
-        );
+        let egress = Egress::to_operators(&issuer).context("the OpenID Connect issuer")?;
+        let redirect_url = format!("{public_url}/sign-in/callback");
         Ok(Self {
             issuer,
             client_id,

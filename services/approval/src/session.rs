@@ -60,8 +60,8 @@ pub async fn begin(
     once: &[u8],
     proof: BeginSessionRequest,
 ) -> Result<Session> {
-    let (workspace, lifetime) =
-        (call.workspace, if in_browser { BROWSER_LIFETIME } else { TERMINAL_LIFETIME });
+    let workspace = call.workspace;
+    let lifetime = if in_browser { BROWSER_LIFETIME } else { TERMINAL_LIFETIME };
     let sign_in = SignIn {
         id: format!("ses_{}", hex::encode(&Sha256::digest(once)[..12])),
         method: method.into(),

@@ -15,8 +15,8 @@ const REST_AFTER_ERROR: Duration = Duration::from_secs(5);
 const PAYMENTS_MAX: usize = 64;
 
 pub async fn spends(executor: Arc<Executor>) {
-    let (mut request, seats) =
-        (ListPayableSpendsRequest::default(), Arc::new(Semaphore::new(PAYMENTS_MAX)));
+    let mut request = ListPayableSpendsRequest::default();
+    let seats = Arc::new(Semaphore::new(PAYMENTS_MAX));
     loop {
         let page = match executor.payer.call(request.clone()).await {
             Ok(page) => page,
@@ -29,14 +29,16 @@ pub async fn spends(executor: Arc<Executor>) {
             }
         };
         for spend in page.spends {
-            let (seat, paying) = (Arc::clone(&seats).acquire_owned().await, Arc::clone(&executor));
+            let seat = Arc::clone(&seats).acquire_owned().await;
+            let paying = Arc::clone(&executor);
             executor.tasks.spawn(async move {
+                let _seat = seat;
                 match pay(&paying, &spend).await {
                     // In the wrong state, it was cancelled, or another replica has it.
                     Err(refusal) if refusal.reason() != Reason::WrongState => {
                         tracing::warn!(spend = spend.id, cause = refusal.message, "not paid");
                     }
-                    _ => drop(seat),
+                    _ => {}
                 }
             });
         }

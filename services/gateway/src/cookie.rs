@@ -44,10 +44,8 @@ pub fn after(call: &Call, request: &[u8], response: Bytes) -> Result<(Bytes, Opt
     let (response, token, seconds) = match call.headers.contains_key(CONSOLE_HEADER) {
         true if SIGN_INS.contains(&call.method.path) => {
             let mut session = Session::decode(response).map_err(Refusal::internal)?;
-            let (token, left) = (
-                std::mem::take(&mut session.token),
-                session.expire_time.map_or(0, time::micros) - call.gateway.parts.clock.now(),
-            );
+            let token = std::mem::take(&mut session.token);
+            let left = session.expire_time.map_or(0, time::micros) - call.gateway.parts.clock.now();
             (session.encode_to_vec().into(), token, left / SECOND)
         }
         true if is_sign_out() => (response, String::new(), 0),

@@ -10,31 +10,41 @@ const STREAMS_MAX: usize = 4096;
 const STREAMS_PER_WORKSPACE_MAX: usize = 1024;
 
 #[derive(Default)]
-pub struct Streams(Mutex<(usize, HashMap<WorkspaceId, usize>)>);
+pub struct Streams(Mutex<Open>);
 
-pub struct Seat(Arc<Streams>, WorkspaceId);
+#[derive(Default)]
+struct Open {
+    total: usize,
+    by_workspace: HashMap<WorkspaceId, usize>,
+}
+
+pub struct Seat {
+    streams: Arc<Streams>,
+    workspace: WorkspaceId,
+}
 
 impl Streams {
     pub fn seat(self: &Arc<Self>, workspace: WorkspaceId) -> Result<Seat> {
-        let (all, each) = &mut *self.0.lock();
-        if *all >= STREAMS_MAX || each.get(&workspace) >= Some(&STREAMS_PER_WORKSPACE_MAX) {
+        let mut open = self.0.lock();
+        let own = open.by_workspace.get(&workspace).copied().unwrap_or_default();
+        if open.total >= STREAMS_MAX || own >= STREAMS_PER_WORKSPACE_MAX {
             return Err(Refusal::new(
                 Reason::Busy,
                 "Too many streams are open. Close some, or retry shortly.",
             ));
         }
-        (*all, *each.entry(workspace).or_default()) =
-            (*all + 1, each.get(&workspace).map_or(1, |open| open + 1));
-        Ok(Seat(Arc::clone(self), workspace))
+        open.total += 1;
+        open.by_workspace.insert(workspace, own + 1);
+        Ok(Seat { streams: Arc::clone(self), workspace })
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let (all, each) = &mut *self.0.0.lock();
-        *all -= 1;
-        if let Some(open @ 2..) = each.remove(&self.1) {
-            each.insert(self.1, open - 1);
+        let mut open = self.streams.0.lock();
+        open.total -= 1;
+        if let Some(own @ 2..) = open.by_workspace.remove(&self.workspace) {
+            open.by_workspace.insert(self.workspace, own - 1);
         }
     }
 }

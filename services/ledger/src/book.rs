@@ -153,9 +153,8 @@ impl Book {
             first_step(request).filter(|_| request.verdict() != Verdict::Unspecified)
         {
             let judgement = self.totals.judge(entry::spend(step)?)?;
-            if request.verdict()
-                != if judgement.over.is_some() { Verdict::Over } else { Verdict::Fits }
-            {
+            let verdict = if judgement.over.is_some() { Verdict::Over } else { Verdict::Fits };
+            if request.verdict() != verdict {
                 response.set_outcome(Outcome::Disagreed);
                 response.totals = judgement.totals;
                 return Ok(response);

@@ -66,8 +66,9 @@ pub async fn entries(
     request: ScanEntriesRequest,
 ) -> Result<ScanEntriesResponse> {
     let ScanEntriesRequest { filter, after, before, limit, newest_first, bare } = request;
-    let (filter, size, reading) =
-        (filter.unwrap_or_default(), page::size(limit)?, Reading { bare, last_steps: false });
+    let filter = filter.unwrap_or_default();
+    let size = page::size(limit)?;
+    let reading = Reading { bare, last_steps: false };
     let found =
         Scan { workspace: call.workspace, filter, after, before, newest_first, size, reading }
             .run(&ledger)

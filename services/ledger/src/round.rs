@@ -145,7 +145,7 @@ async fn commit(Parts { store, clock, indexer }: &Parts, turns: &mut [Turn], war
     let moved = moved.map(HashSet::from_iter).map_err(|failure| Fate::of(failure, wary));
 
     for (turn, answers) in prepared {
-        let unmoved = if answers.staged.entries.is_empty() {
+        let was_current = if answers.staged.entries.is_empty() {
             let known = turn.book.as_ref().map(|book| book.head.hash.as_slice());
             let stored = heads
                 .as_ref()
@@ -154,10 +154,11 @@ async fn commit(Parts { store, clock, indexer }: &Parts, turns: &mut [Turn], war
         } else {
             moved.as_ref().map(|moved| moved.contains(&turn.workspace)).map_err(Fate::clone)
         };
-        let fate = unmoved.map_or_else(
-            |fate| fate,
-            |unmoved| if unmoved { Fate::Confirmed } else { Fate::Overtaken },
-        );
+        let fate = match was_current {
+            Ok(true) => Fate::Confirmed,
+            Ok(false) => Fate::Overtaken,
+            Err(fate) => fate,
+        };
         if matches!(fate, Fate::Confirmed) {
             indexer.note(turn.workspace, &answers.staged.entries, &answers.staged.leaves);
         }
@@ -246,8 +247,8 @@ impl Turn {
                 self.standing = if is_current { Standing::Current } else { Standing::Unloaded };
                 self.met_repeat =
                     prepared.appends.iter().any(|response| response.outcome() == Outcome::Taken);
-                let (mut reads, mut appends) =
-                    (prepared.reads.into_iter(), prepared.appends.into_iter());
+                let mut reads = prepared.reads.into_iter();
+                let mut appends = prepared.appends.into_iter();
                 let lost = || Refusal::internal("a job has no answer");
                 for job in self.jobs.drain(..) {
                     match job {

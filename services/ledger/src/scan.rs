@@ -72,10 +72,8 @@ pub async fn period(
 
 impl Scan {
     pub async fn run(&self, ledger: &Ledger) -> Result<Found> {
-        let (filter, period) = (
-            Filter::new(&self.filter)?,
-            period(&ledger.store, self.workspace, &self.filter).await?,
-        );
+        let filter = Filter::new(&self.filter)?;
+        let period = period(&ledger.store, self.workspace, &self.filter).await?;
         let first = period.first.max(self.after.min(period.head) + 1);
         let last = period.last.min(self.before.map_or(i64::MAX, |before| before.max(1) - 1));
         let source = self.source(ledger, &filter, last - first, period.head).await?;
@@ -119,14 +117,16 @@ impl Scan {
                         return Ok(Found { reached: sequence, more: sequence != end, ..found });
                     }
                 }
-                (found.reached, read, candidates) =
-                    (chunk[covered - 1], read + covered, &candidates[covered..]);
+                found.reached = chunk[covered - 1];
+                read += covered;
+                candidates = &candidates[covered..];
                 if read >= READ_MAX {
                     return Ok(Found { more: found.reached != end, ..found });
                 }
             }
-            (found.reached, found.more, length) =
-                (edge, edge != end, (8 * length).min(*STRETCHES.end()));
+            found.reached = edge;
+            found.more = edge != end;
+            length = (8 * length).min(*STRETCHES.end());
         }
         Ok(found)
     }

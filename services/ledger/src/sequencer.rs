@@ -21,6 +21,7 @@ use tokio::{
 use crate::{
     book::{self, Book},
     round::{self, Job, Parts, Standing, Turn},
+    store,
 };
 
 /// One batch is staged while the other commits.
@@ -107,7 +108,7 @@ impl Sequencer {
         self.inbox.try_send((workspace, job)).map_err(|_| Refusal::busy())?;
         match tokio::time::timeout(WAIT_MAX, answered).await {
             Ok(answer) => answer.map_err(|_| Refusal::internal("a round lost a job"))?,
-            Err(_) => Err(Refusal::unavailable("its database", "no answer came in time")),
+            Err(_) => Err(store::unavailable("no answer came in time")),
         }
     }
 }

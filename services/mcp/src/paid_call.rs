@@ -95,20 +95,17 @@ impl ExecutorDoor {
                 .unwrap_or_default()
                 .to_owned()
         };
-        let (status, source, id, state) = (
-            response.status().as_u16(),
-            header("outlay-source"),
-            header("outlay-spend"),
-            header("outlay-state"),
-        );
+        let status = response.status().as_u16();
+        let source = header("outlay-source");
+        let id = header("outlay-spend");
+        let state = header("outlay-state");
         let body = outlay_egress::read(response, RESPONSE_BYTES_MAX)
             .await
             .map_err(|error| Refusal::unavailable("the executor", error))?;
-        let (body, json) = (String::from_utf8_lossy(&body), || {
-            serde_json::from_slice::<Value>(&body).map_err(Refusal::internal)
-        });
+        let json = || serde_json::from_slice::<Value>(&body).map_err(Refusal::internal);
         match source.as_str() {
             "api" => {
+                let body = String::from_utf8_lossy(&body);
                 let shown = &body[..body.floor_char_boundary(SHOWN_BYTES_MAX)];
                 let cut = if shown.len() < body.len() { ", cut short here" } else { "" };
                 let text = format!(

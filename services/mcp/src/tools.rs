@@ -151,34 +151,19 @@ pub async fn call(caller: &Caller<'_>, name: &str, arguments: Value) -> Result<O
 
 impl From<Request> for RequestSpendRequest {
     fn from(request: Request) -> Self {
-        let Request {
-            idempotency_key,
-            amount,
-            currency,
-            payee,
-            tool,
-            destination,
-            arguments,
-            quantities,
-            memo,
-            reference,
-            dry_run,
-        } = request;
-        let arguments =
-            arguments.map(|arguments| Value::from(arguments).to_string()).unwrap_or_default();
-        let quantities =
-            quantities.into_iter().map(|(name, value)| Quantity { name, value }).collect();
+        let arguments = request.arguments.map(|arguments| Value::from(arguments).to_string());
+        let quantities = request.quantities.into_iter();
         Self {
-            idempotency_key,
-            amount: money(&amount, &currency),
-            payee,
-            tool,
-            destination,
-            arguments,
-            quantities,
-            memo,
-            reference,
-            dry_run,
+            idempotency_key: request.idempotency_key,
+            amount: money(&request.amount, &request.currency),
+            payee: request.payee,
+            tool: request.tool,
+            destination: request.destination,
+            arguments: arguments.unwrap_or_default(),
+            quantities: quantities.map(|(name, value)| Quantity { name, value }).collect(),
+            memo: request.memo,
+            reference: request.reference,
+            dry_run: request.dry_run,
             ..Self::default()
         }
     }

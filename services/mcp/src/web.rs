@@ -30,8 +30,9 @@ impl Web {
         let mut config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_allowed_origins([public_url]);
-        (config.legacy_session_mode, config.json_response, config.max_request_body_bytes) =
-            (false, true, web::REQUEST_BYTES_MAX);
+        config.legacy_session_mode = false;
+        config.json_response = true;
+        config.max_request_body_bytes = web::REQUEST_BYTES_MAX;
         Self {
             service: StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config),
             client,
@@ -51,10 +52,9 @@ impl Web {
         match crate::admit(&self.client, serve::bearer(request.headers()).map(String::from)).await {
             Ok(()) => self.service.handle(request).await.map(Body::new),
             Err(refusal) => {
-                let (mut response, challenge) = (
-                    web::refuse(None, &refusal),
-                    format!("Bearer resource_metadata=\"{}{METADATA}{PATH}\"", self.public_url),
-                );
+                let mut response = web::refuse(None, &refusal);
+                let challenge =
+                    format!("Bearer resource_metadata=\"{}{METADATA}{PATH}\"", self.public_url);
                 response.headers_mut().extend(
                     HeaderValue::try_from(challenge)
                         .ok()

@@ -95,7 +95,7 @@ async fn tell(
             )
         }
         _ => {
-            return Err(outlay_api::Refusal::internal(format!(
+            return Err(Refusal::internal(format!(
                 "entry {} of {workspace} is not a step",
                 delivery.sequence
             )));

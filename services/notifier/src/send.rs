@@ -53,13 +53,10 @@ pub async fn due(
         }
         // Read again for each round, so that nothing goes to a URL or under a secret that was replaced.
         let known = parts.policy.call(workspace, &ReadSubscriptionsRequest {}).await?;
-        let webhooks =
+        let mut webhooks =
             known.subscriptions.into_iter().filter_map(|subscription| subscription.webhook);
         let mut is_slow = false;
-        match webhooks
-            .into_iter()
-            .find(|webhook| webhook.id == claim.webhook_id && is_running(webhook))
-        {
+        match webhooks.find(|webhook| webhook.id == claim.webhook_id && is_running(webhook)) {
             None => deliveries
                 .iter_mut()
                 .for_each(|delivery| give_up(delivery, "the webhook was stopped or removed")),
@@ -121,13 +118,14 @@ async fn post(
 
 fn log(delivery: &mut Delivery, answer: anyhow::Result<StatusCode>, now: Micros) {
     let wait = usize::try_from(delivery.attempts).ok().and_then(|failures| BACK_OFF.get(failures));
-    (delivery.attempts, delivery.last_attempt_time) =
-        (delivery.attempts + 1, Some(time::timestamp(now)));
+    delivery.attempts += 1;
+    delivery.last_attempt_time = Some(time::timestamp(now));
     let outcome =
         answer.as_ref().map_or_else(|error| error.root_cause().to_string(), StatusCode::to_string);
     match (answer, wait) {
         (Ok(status), _) if status.is_success() => {
-            (delivery.status, delivery.next_attempt_time) = (Status::Delivered.into(), None)
+            delivery.set_status(Status::Delivered);
+            delivery.next_attempt_time = None;
         }
         (Ok(StatusCode::GONE), _) | (_, None) => give_up(delivery, ""),
         // Up to a tenth more, so that what failed together is not all sent again together.
@@ -141,6 +139,7 @@ fn log(delivery: &mut Delivery, answer: anyhow::Result<StatusCode>, now: Micros)
 }
 
 fn give_up(delivery: &mut Delivery, outcome: &str) {
-    (delivery.status, delivery.next_attempt_time, delivery.last_outcome) =
-        (Status::Failed.into(), None, outcome.into());
+    delivery.set_status(Status::Failed);
+    delivery.next_attempt_time = None;
+    delivery.last_outcome = outcome.into();
 }

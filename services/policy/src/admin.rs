@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use outlay_api::{Refusal, Result, WorkspaceId, time::Micros, v1::*};
+use outlay_api::{Refusal, Result, v1::*};
 use outlay_keys::Holder;
 use outlay_rules::{
-    Caller, Config, Proposal,
+    Caller, Config,
     admin::{
         Edit, agents, executors, grants, import, incidents, members, payees, resolvers, workspaces,
     },
@@ -14,30 +14,16 @@ use outlay_runtime::{Context, Router};
 
 use crate::{
     Author,
-    propose::{Attempts, Commit, Proposed},
-    workspace::admit,
+    edit::{edit, random_id},
 };
 
-/// Serves a method with one rule, which is handed the configuration, the caller and the request.
-macro_rules! edit {
-    ($request:ty, $rule:expr) => {
-        |author: Arc<Author>, call: Context, request: $request| async move {
-            let rule: fn(&Config, &Caller, &$request) -> Result<outlay_rules::admin::Edit<_>> =
-                $rule;
-            Ok(author.edit(&call, |config, caller, _| rule(config, caller, &request)).await?.0)
-        }
-    };
-}
-
-pub(crate) use edit;
-
-/// The same for a rule that is also handed a new key's digest. `$answer` gets its answer and the key.
+/// Like `edit!`, for a rule that is also handed a new key's digest. `$answer` gets its answer and the key.
 macro_rules! edit_with_key {
     ($request:ty, $holder:expr, $rule:expr, $answer:expr) => {
         |author: Arc<Author>, call: Context, request: $request| async move {
             let rule: fn(&Config, &Caller, &$request, &[u8; 32]) -> Result<Edit<_>> = $rule;
             let key = author.parts.keys.issue($holder, call.workspace);
-            let (subject, _) = author
+            let subject = author
                 .edit(&call, |config, caller, _| rule(config, caller, &request, &key.digest))
                 .await?;
             Ok($answer(subject, key.text))
@@ -121,7 +107,7 @@ async fn add_member(
     request: AddMemberRequest,
 ) -> Result<AddMemberResponse> {
     let (invitation, invite) = author.issue(Holder::Invitee, call.workspace);
-    let (member, _) = author
+    let member = author
         .edit(&call, |config, caller, _| members::add(config, caller, &request, &invitation))
         .await?;
     Ok(AddMemberResponse { member: Some(member), invite })
@@ -136,7 +122,7 @@ async fn import(
     rule: fn(&Config, &Caller, &str, bool, import::Issue) -> Result<Edit<ImportReport>>,
 ) -> Result<ImportReport> {
     let issue = || author.issue(holder, call.workspace);
-    Ok(author.edit(&call, |config, caller, _| rule(config, caller, &csv, dry_run, &issue)).await?.0)
+    author.edit(&call, |config, caller, _| rule(config, caller, &csv, dry_run, &issue)).await
 }
 
 async fn report_incident(
@@ -146,10 +132,9 @@ async fn report_incident(
 ) -> Result<Incident> {
     author.admit(&call).await?;
     let stored = author.current(&author.workspace(call.workspace), &request.id).await?;
-    Ok(author
+    author
         .edit(&call, |config, caller, _| incidents::report(config, caller, &stored, &request))
-        .await?
-        .0)
+        .await
 }
 
 async fn create_grant(
@@ -158,10 +143,9 @@ async fn create_grant(
     request: CreateGrantRequest,
 ) -> Result<Grant> {
     let id = random_id("grt");
-    Ok(author
+    author
         .edit(&call, |config, caller, now| grants::create(config, caller, &request, &id, now))
-        .await?
-        .0)
+        .await
 }
 
 async fn set_resolver(
@@ -178,66 +162,9 @@ async fn set_resolver(
             .map_err(|problem| Refusal::invalid("url", problem))?;
         resolvers::set(config, caller, &request, &secret_id)
     };
-    let resolver = Some(author.edit(&call, set).await?.0);
+    let resolver = Some(author.edit(&call, set).await?);
     Ok(ResolverSecret {
         resolver,
         secret: author.parts.keys.signing_secret(call.workspace, &secret_id).expose(),
     })
-}
-
-pub fn random_id(prefix: &str) -> String {
-    format!("{prefix}_{:016x}", rand::random::<u64>())
-}
-
-impl Author {
-    /// Commits what `rule` makes of the configuration in force. Returns its answer, and the
-    /// commit if it wrote anything.
-    pub async fn edit<T>(
-        self: &Arc<Self>,
-        call: &Context,
-        rule: impl Fn(&Config, &Caller, Micros) -> Result<Edit<T>>,
-    ) -> Result<(T, Option<Commit>)> {
-        self.commit(call.workspace, |config, now| rule(config, &admit(config, call, now)?, now))
-            .await
-    }
-
-    /// The same on Outlay's own account.
-    pub async fn commit<T>(
-        self: &Arc<Self>,
-        workspace: WorkspaceId,
-        rule: impl Fn(&Config, Micros) -> Result<Edit<T>>,
-    ) -> Result<(T, Option<Commit>)> {
-        let workspace = self.workspace(workspace);
-        let mut attempts = Attempts::new(&self.parts.clock);
-        let mut turn = None;
-        loop {
-            attempts.begin().await?;
-            self.refresh(&workspace).await?;
-            let (proposal, answer) = {
-                let (config, now) = (workspace.config.read(), attempts.now());
-                let Edit { drafts, answer } = rule(&config, now)?;
-                (Proposal::new(drafts, config.version, now), answer)
-            };
-            if proposal.drafts.is_empty() {
-                return Ok((answer, None));
-            }
-            match self.propose(&workspace, proposal, &mut attempts).await? {
-                Proposed::Confirmed(confirmed) => {
-                    drop(turn);
-                    self.withdraw_after(&workspace, &confirmed.entries).await;
-                    return Ok((answer, Some(confirmed.commit)));
-                }
-                Proposed::Refused(refusal) => return Err(refusal),
-                Proposed::Stale | Proposed::Taken => {}
-            }
-            if turn.is_none() {
-                turn = Some(workspace.editing.lock().await);
-            }
-        }
-    }
-
-    pub fn issue(&self, holder: Holder, workspace: WorkspaceId) -> (members::Invitation, String) {
-        let key = self.parts.keys.issue(holder, workspace);
-        (members::Invitation { member_id: random_id("mem"), digest: key.digest }, key.text)
-    }
 }

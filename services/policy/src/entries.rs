@@ -22,19 +22,20 @@ const FEED_POLLS: u32 = 5;
 
 pub fn routes(router: Router<Author>) -> Router<Author> {
     router
-        .on(|author: Arc<Author>, call, request| async move { list(&author, &call, request).await })
+        .on(list)
         .on(|author: Arc<Author>, call, request| async move { payments(&author, &call, request).await })
         .on(totals)
         .on_stream(watch)
 }
 
-pub async fn list(
-    author: &Author,
-    call: &Context,
+async fn list(
+    author: Arc<Author>,
+    call: Context,
     request: ListEntriesRequest,
 ) -> Result<ListEntriesResponse> {
-    let filter =
-        Some(author.read(call, |config, _| query::resolve(config, request.filter.as_ref())).await?);
+    let filter = Some(
+        author.read(&call, |config, _| query::resolve(config, request.filter.as_ref())).await?,
+    );
     let (position, newest_first) = (page::position(&request.page_token)?, request.newest_first);
     let (after, before) =
         if newest_first { (0, position) } else { (position.unwrap_or_default(), None) };
@@ -48,7 +49,7 @@ pub async fn list(
     };
     let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
     Ok(ListEntriesResponse {
-        records: records(author, call, &scanned.rows).await?,
+        records: records(&author, &call, &scanned.rows).await?,
         next_page_token: page::next(scanned.more, scanned.reached),
         resume_token: page::next(!newest_first, scanned.reached),
     })
@@ -69,8 +70,8 @@ async fn watch(
         }
         _ => position.unwrap_or_default(),
     };
-    let (mut scan, mut rows) =
-        (ScanEntriesRequest { filter, after, limit: 1000, ..Default::default() }, Vec::new());
+    let mut scan = ScanEntriesRequest { filter, after, limit: 1000, ..Default::default() };
+    let mut rows = Vec::new();
     for _ in 0..FEED_POLLS {
         let scanned = ledger.call(call.workspace, &scan).await?;
         (scan.after, rows) = (scanned.reached, scanned.rows);
@@ -129,10 +130,8 @@ pub async fn payments(
     if !matches!(filter.only(), Kind::Unspecified | Kind::Payments) {
         return Err(Refusal::invalid("only", "a report has only payments; leave it out"));
     }
-    let (filter, after) = (
-        Some(EntryFilter { only: Kind::Payments.into(), ..filter }),
-        page::position(&request.page_token)?.unwrap_or_default(),
-    );
+    let filter = Some(EntryFilter { only: Kind::Payments.into(), ..filter });
+    let after = page::position(&request.page_token)?.unwrap_or_default();
     let scan = ScanSpendsRequest { filter, after, limit: request.page_size, ..Default::default() };
     let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
     let rows = |config: &Config, _| {

@@ -102,5 +102,5 @@ async fn erase(
     if request.dry_run {
         return author.read(call, |config, caller| Ok(rule(config, &caller)?.answer)).await;
     }
-    Ok(author.edit(call, |config, caller, _| rule(config, caller)).await?.0)
+    author.edit(call, |config, caller, _| rule(config, caller)).await
 }

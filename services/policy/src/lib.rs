@@ -2,6 +2,7 @@
 //! takes holds in the counters, and has the ledger confirm and commit.
 
 mod admin;
+mod edit;
 mod entries;
 mod erase;
 mod export;

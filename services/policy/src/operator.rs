@@ -10,14 +10,14 @@ use outlay_rules::{
 };
 use outlay_runtime::{Context, Router};
 
-use crate::{Author, admin::random_id};
+use crate::{Author, edit::random_id};
 
 /// Serves a method with a rule on the workspace that its request names.
 macro_rules! upsert {
     ($request:ty, $rule:path $(, $more:expr)?) => {
         |author: Arc<Author>, call: Context, request: $request| async move {
-            let tenant = tenant(&author, &call, &request.workspace_id).await?;
-            Ok(author.edit(&tenant, |config, caller, _| $rule(config, caller, &request $(, $more)?)).await?.0)
+            let inside = within(&author, &call, &request.workspace_id).await?;
+            author.edit(&inside, |config, caller, _| $rule(config, caller, &request $(, $more)?)).await
         }
     };
 }
@@ -59,15 +59,15 @@ async fn upsert_workspace(
     call: Context,
     request: UpsertWorkspaceRequest,
 ) -> Result<WorkspaceListing> {
-    let (listing, _) = author
+    let listing = author
         .edit(&call, |operators, caller, _| {
             text::key("external_id", &request.external_id)?;
             mirror::list_workspace(operators, caller, &request, new_id())
         })
         .await?;
-    let tenant = Context { workspace: listing.id.parse()?, ..call };
+    let inside = Context { workspace: listing.id.parse()?, ..call };
     author
-        .edit(&tenant, |config, caller, _| {
+        .edit(&inside, |config, caller, _| {
             Ok(mirror::name_workspace(config, caller, &listing.name))
         })
         .await?;
@@ -80,28 +80,27 @@ async fn suspend(
     workspace_id: String,
     suspended: bool,
 ) -> Result<WorkspaceListing> {
-    let tenant = tenant(&author, &call, &workspace_id).await?;
-    author.edit(&tenant, |config, caller, _| mirror::suspend(config, caller, suspended)).await?;
-    relist(&author, &tenant).await
+    let inside = within(&author, &call, &workspace_id).await?;
+    author.edit(&inside, |config, caller, _| mirror::suspend(config, caller, suspended)).await?;
+    relist(&author, &inside).await
 }
 
 /// Brings the operator's listing of a workspace up to date.
-async fn relist(author: &Arc<Author>, tenant: &Context) -> Result<WorkspaceListing> {
+async fn relist(author: &Arc<Author>, inside: &Context) -> Result<WorkspaceListing> {
     let (workspace, operators) = (
-        author.workspace(tenant.workspace),
-        Context { workspace: WorkspaceId::NONE, ..tenant.clone() },
+        author.workspace(inside.workspace),
+        Context { workspace: WorkspaceId::NONE, ..inside.clone() },
     );
-    let now = workspaces::get(&workspace.config.read());
-    Ok(author
+    let current = workspaces::get(&workspace.config.read());
+    author
         .edit(&operators, |operators, caller, _| {
-            Ok(mirror::follow(operators, caller, workspace.id, &now))
+            Ok(mirror::follow(operators, caller, workspace.id, &current))
         })
-        .await?
-        .0)
+        .await
 }
 
 /// There is no default here: an id that a program left empty must not change some other workspace.
-async fn tenant(author: &Author, call: &Context, workspace_id: &str) -> Result<Context> {
+async fn within(author: &Author, call: &Context, workspace_id: &str) -> Result<Context> {
     if workspace_id.is_empty() {
         author.admit(call).await?;
         return Err(Refusal::invalid("workspace_id", "it is missing; give one"));

@@ -17,7 +17,7 @@ pub fn routes(router: Router<Author>) -> Router<Author> {
 
 /// Applying the same plan again finishes a run that was cut short.
 async fn apply(author: Arc<Author>, call: Context, request: ApplyPlanRequest) -> Result<Plan> {
-    let (plan, _) = author
+    let plan = author
         .edit(&call, |operators, caller, _| plans::apply(operators, caller, &request))
         .await?;
     let workspaces =
@@ -31,14 +31,14 @@ async fn apply(author: Arc<Author>, call: Context, request: ApplyPlanRequest) ->
 }
 
 async fn assign(author: Arc<Author>, call: Context, request: AssignPlanRequest) -> Result<Plan> {
-    let tenant = call.clone().within(&request.workspace_id, &author.parts.keys)?;
-    author.read(&tenant, |config, _| config.check_exists()).await?;
+    let inside = call.clone().within(&request.workspace_id, &author.parts.keys)?;
+    author.read(&inside, |config, _| config.check_exists()).await?;
     author
         .edit(&call, |operators, caller, _| {
-            plans::assign(operators, caller, tenant.workspace, &request)
+            plans::assign(operators, caller, inside.workspace, &request)
         })
         .await?;
-    copy(&author, &call, tenant.workspace).await
+    copy(&author, &call, inside.workspace).await
 }
 
 async fn credit(
@@ -46,18 +46,13 @@ async fn credit(
     call: Context,
     request: CreditBalanceRequest,
 ) -> Result<Credit> {
-    let (tenant, credit) = (
-        call.within(&request.workspace_id, &author.parts.keys)?,
-        request.credit.unwrap_or_default(),
-    );
-    Ok(author
-        .edit(&tenant, |config, caller, now| plans::credit(config, caller, &credit, now))
-        .await?
-        .0)
+    let inside = call.within(&request.workspace_id, &author.parts.keys)?;
+    let credit = request.credit.unwrap_or_default();
+    author.edit(&inside, |config, caller, now| plans::credit(config, caller, &credit, now)).await
 }
 
 async fn copy(author: &Arc<Author>, call: &Context, workspace: WorkspaceId) -> Result<Plan> {
     let plan = author.read(call, |operators, _| Ok(plans::copy_for(operators, workspace))).await?;
-    let tenant = Context { workspace, ..call.clone() };
-    Ok(author.edit(&tenant, |config, caller, _| plans::receive(config, caller, &plan)).await?.0)
+    let inside = Context { workspace, ..call.clone() };
+    author.edit(&inside, |config, caller, _| plans::receive(config, caller, &plan)).await
 }

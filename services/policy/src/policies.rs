@@ -17,7 +17,7 @@ use outlay_rules::{
 use outlay_runtime::{Context, Router};
 use tokio::time::{Duration, Instant};
 
-use crate::Author;
+use crate::{Author, workspace::admit};
 
 /// After this long, an incident whose caps have not been counted in full is said to be a "may".
 const RETRIALS_DEADLINE: Duration = Duration::from_secs(3);
@@ -44,7 +44,8 @@ async fn write(
     call: &Context,
     rule: impl Fn(&Config, &Caller, Micros) -> Result<Edit<PolicyVersion>>,
 ) -> Result<PolicyVersion> {
-    let (mut answer, written) = author.edit(call, rule).await?;
+    let admitted = |config: &Config, now| rule(config, &admit(config, call, now)?, now);
+    let (mut answer, written) = author.commit(call.workspace, admitted).await?;
     if let Some(written) = written {
         (answer.version, answer.create_time) =
             (written.sequence, Some(time::timestamp(written.time)));
@@ -60,8 +61,9 @@ async fn write(
 }
 
 async fn retry_incidents(author: &Author, call: &Context) -> Result<Vec<String>> {
-    let (workspace, deadline, mut warnings) =
-        (author.workspace(call.workspace), Instant::now() + RETRIALS_DEADLINE, Vec::new());
+    let workspace = author.workspace(call.workspace);
+    let deadline = Instant::now() + RETRIALS_DEADLINE;
+    let mut warnings = Vec::new();
     let retrials = Retrial::of_fixed_incidents(&workspace.config.read())?;
     for mut retrial in retrials {
         let mut after = 0;

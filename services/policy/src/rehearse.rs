@@ -18,7 +18,7 @@ use outlay_runtime::{Context, Page, Router};
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
-use crate::{Author, admin::random_id};
+use crate::{Author, edit::random_id};
 
 /// Each holds a copy of its workspace's configuration and totals.
 const BACKTESTS_MAX: u64 = 16;
@@ -136,9 +136,8 @@ impl Run {
     }
 
     fn progress(&mut self) -> BacktestPolicyResponse {
-        let (summary, number) = (self.backtest.summary(), |state: Option<spend::State>| {
-            state.unwrap_or_default().into()
-        });
+        let summary = self.backtest.summary();
+        let number = |state: Option<spend::State>| state.unwrap_or_default().into();
         let changes = summary.changes().map(|(was, would_be, count, sums)| BacktestChange {
             was: was.into(),
             would_be: number(would_be),

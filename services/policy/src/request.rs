@@ -98,8 +98,8 @@ async fn ask(
             };
         // Only a proposal is confirmed by the ledger. All else must first rest on a fresh version.
         if is_fresh || matches!(planned, Ok((_, Plan::Propose(_)))) {
-            let ((id, plan), request) =
-                (planned?, read.as_mut().map_err(|refusal| refusal.clone())?);
+            let (id, plan) = planned?;
+            let request = read.as_mut().map_err(|refusal| refusal.clone())?;
             // A retry gets its old answer, whatever would happen to a new request now.
             if (request.dry_run || !matches!(plan, Plan::Propose(_)))
                 && let Some(spend) = replay(&author, &call, id, request).await?

@@ -13,21 +13,19 @@ use outlay_rules::{
 };
 use outlay_runtime::{Context, Router};
 
-use crate::{Author, admin::edit};
+use crate::{Author, edit::edit};
 
 pub fn routes(router: Router<Author>) -> Router<Author> {
     router
         .on(|author: Arc<Author>, call: Context, request: BeginSessionRequest| async move {
-            Ok(author
+            author
                 .edit(&call, |config, caller, now| sessions::begin(config, caller, &request, now))
-                .await?
-                .0)
+                .await
         })
         .on(|author: Arc<Author>, call: Context, request: EndSessionRequest| async move {
-            Ok(author
+            author
                 .edit(&call, |config, caller, now| sessions::end(config, caller, &request, now))
-                .await?
-                .0)
+                .await
         })
         .on(|author: Arc<Author>, call: Context, request: FindCodeHolderRequest| async move {
             author

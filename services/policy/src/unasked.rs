@@ -72,8 +72,8 @@ async fn import(
 
 /// Returns whether it is new.
 async fn record(author: &Arc<Author>, call: &Context, payment: &Unasked) -> Result<bool> {
-    let (workspace, mut attempts) =
-        (author.workspace(call.workspace), Attempts::new(&author.parts.clock));
+    let workspace = author.workspace(call.workspace);
+    let mut attempts = Attempts::new(&author.parts.clock);
     loop {
         attempts.begin().await?;
         let proposal = {

@@ -20,7 +20,7 @@ use outlay_runtime::{Context, Router};
 
 use crate::{
     Author,
-    admin::{edit, random_id},
+    edit::{edit, random_id},
 };
 
 const URL_BYTES_MAX: usize = 2000;
@@ -53,7 +53,7 @@ async fn create(
             &address(&author, call.workspace, &id, &request.url)?,
         )
     };
-    Ok(with_secret(&author, call.workspace, author.edit(&call, create).await?.0))
+    Ok(with_secret(&author, call.workspace, author.edit(&call, create).await?))
 }
 
 async fn update(
@@ -66,7 +66,7 @@ async fn update(
             .then(|| address(&author, call.workspace, request.id.trim(), &request.url));
         webhooks::update(config, caller, &request, address.transpose()?.as_ref())
     };
-    Ok(author.edit(&call, update).await?.0)
+    author.edit(&call, update).await
 }
 
 async fn rotate_secret(
@@ -75,7 +75,7 @@ async fn rotate_secret(
     request: RotateWebhookSecretRequest,
 ) -> Result<WebhookSecret> {
     let secret_id = random_id("sec");
-    let (webhook, _) = author
+    let webhook = author
         .edit(&call, |config, caller, now| {
             webhooks::rotate_secret(config, caller, &request, &secret_id, now)
         })
@@ -98,12 +98,10 @@ async fn deliveries(
     call: Context,
     request: ListDeliveriesRequest,
 ) -> Result<ListDeliveriesResponse> {
-    let (webhook_id, size) =
-        (known(&author, &call, &request.webhook_id).await?, page::size(request.page_size)?);
-    let (from_id, limit) = (
-        page::position(&request.page_token)?.unwrap_or_default(),
-        i32::try_from(size + 1).map_err(Refusal::internal)?,
-    );
+    let webhook_id = known(&author, &call, &request.webhook_id).await?;
+    let size = page::size(request.page_size)?;
+    let from_id = page::position(&request.page_token)?.unwrap_or_default();
+    let limit = i32::try_from(size + 1).map_err(Refusal::internal)?;
     let mut deliveries = author
         .parts
         .ledger

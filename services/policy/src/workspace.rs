@@ -72,12 +72,8 @@ impl Author {
             let mut config = workspace.config.write();
             let mut rows = changes.rows.iter();
             // The last change that was applied is read again, to see that the ledger still has it.
-            if let Some(last) = rows
-                .by_ref()
-                .take((after > 0).into())
-                .next()
-                .map(|row| entry::decode(&row.entry))
-                .transpose()?
+            let applied = if after > 0 { rows.next() } else { None };
+            if let Some(last) = applied.map(|row| entry::decode(&row.entry)).transpose()?
                 && (last.sequence != after || last.previous_hash != config.lineage)
             {
                 *config = Config::default();

@@ -1,22 +1,18 @@
 //! Reading, proving and erasing from the ledger.
 
+mod entries;
 mod erase;
 mod export;
 mod filter;
+mod reports;
 mod verify;
 
-use std::time::Duration;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use filter::Filter;
-use outlay_api::v1::{entry::Fact, export_ledger_request::Format, list_totals_request::Group, *};
-
-use outlay_api::word;
+use outlay_api::v1::{export_ledger_request::Format, list_totals_request::Group, *};
 
 use super::arguments::one_of;
-use crate::{output::instant, session::Session};
-
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
+use crate::session::Session;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -78,76 +74,13 @@ pub enum Command {
 impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
-            Self::List { follow: true, filter, .. } => {
-                follow(session, WatchEntriesRequest { filter: filter.into(), ..Default::default() })
-                    .await
-            }
+            Self::List { follow: true, filter, .. } => entries::follow(session, filter).await,
             Self::List { newest_first, filter, .. } => {
-                if session
-                    .each(
-                        ListEntriesRequest {
-                            filter: filter.into(),
-                            newest_first,
-                            ..Default::default()
-                        },
-                        |record| show(session, &record),
-                    )
-                    .await?
-                    == 0
-                {
-                    session.output.note("No such entries.");
-                }
-                Ok(())
+                entries::list(session, filter, newest_first).await
             }
-            Self::Story { id } => story(session, id).await,
+            Self::Story { id } => entries::story(session, id).await,
             Self::Totals { by, time_zone, filter } => {
-                let request = ListTotalsRequest {
-                    filter: filter.into(),
-                    group_by: by.unwrap_or_default(),
-                    time_zone: time_zone.unwrap_or_default(),
-                    ..Default::default()
-                };
-                let has_period = request
-                    .filter
-                    .as_ref()
-                    .is_some_and(|filter| filter.since_time.or(filter.until_time).is_some());
-                if has_period
-                    && request.time_zone.is_empty()
-                    && matches!(request.group_by(), Group::Day | Group::Month)
-                {
-                    session.output.note("Rows are in the policy's time zone. A date given to --since or --until is in UTC.");
-                }
-                let skipped = usize::from(by.is_none());
-                let header = [
-                    request.group_by().as_str_name(),
-                    "CURRENCY",
-                    "STEPS",
-                    "REQUESTS",
-                    "REQUESTED",
-                    "DENIALS",
-                    "PAYMENTS",
-                    "PAID",
-                    "REFUNDED",
-                ];
-                let row = |total: Total| {
-                    let [steps, requests, denials, payments] =
-                        [total.steps, total.requests, total.denials, total.payments]
-                            .map(|count| count.to_string());
-                    let group = if total.group.is_empty() { "(none)".into() } else { total.group };
-                    [
-                        group,
-                        total.currency,
-                        steps,
-                        requests,
-                        total.requested,
-                        denials,
-                        payments,
-                        total.paid,
-                        total.refunded,
-                    ][skipped..]
-                        .to_vec()
-                };
-                session.table(request, &header[skipped..], "No such spends.", row).await
+                reports::totals(session, filter, by, time_zone).await
             }
             Self::Report { format: Some(_), filter } => {
                 export::print(
@@ -160,33 +93,7 @@ impl Command {
                 )
                 .await
             }
-            Self::Report { filter, .. } => {
-                let row = |payment: Payment| {
-                    let spend = payment.spend.unwrap_or_default();
-                    let since = match &spend.refunded_amount {
-                        Some(refunded) => format!("{refunded} refunded"),
-                        None => word(spend.state().as_str_name()),
-                    };
-                    vec![
-                        instant(payment.pay_time),
-                        spend.id,
-                        spend.agent,
-                        payment.paid_amount.unwrap_or_default().to_string(),
-                        since,
-                        spend.payee,
-                        payment.allowed_by,
-                    ]
-                };
-                let request = ListPaymentsRequest { filter: filter.into(), ..Default::default() };
-                session
-                    .table(
-                        request,
-                        &["TIME", "SPEND", "AGENT", "PAID", "NOW", "PAYEE", "ALLOWED BY"],
-                        "No such payments.",
-                        row,
-                    )
-                    .await
-            }
+            Self::Report { filter, .. } => reports::payments(session, filter).await,
             Self::Export(export) => export.run(session).await,
             Self::Checkpoint => {
                 session
@@ -225,75 +132,4 @@ impl Command {
             Self::Erase(erase) => erase.run(session).await,
         }
     }
-}
-
-/// The token outlasts a restart of the server, so no entry is missed or shown twice.
-async fn follow(session: &Session, mut request: WatchEntriesRequest) -> Result<()> {
-    let client = session.client()?;
-    loop {
-        let mut feed = client.stream(request.clone()).await;
-        let refusal = loop {
-            match async { feed.as_mut().map_err(|refusal| refusal.clone())?.next().await }.await {
-                Ok(Some(WatchEntriesResponse { records, resume_token })) => {
-                    session.page::<ListEntriesRequest>(
-                        ListEntriesResponse { records, ..Default::default() },
-                        |record| show(session, &record),
-                    )?;
-                    request.resume_token = resume_token;
-                }
-                Ok(None) => return Ok(()),
-                Err(refusal) => break refusal,
-            }
-        };
-        ensure!(refusal.is_retryable() && !request.resume_token.is_empty(), refusal);
-        tokio::time::sleep(RETRY_PAUSE).await;
-    }
-}
-
-async fn story(session: &Session, id: String) -> Result<()> {
-    session.client()?.call(GetSpendRequest { id: id.clone() }).await?;
-    let request = ListEntriesRequest {
-        filter: Some(EntryFilter { spend_id: id, ..Default::default() }),
-        ..Default::default()
-    };
-    session.each(request, |record| tell(session, &record)).await.map(drop)
-}
-
-/// An entry with its texts.
-fn tell(session: &Session, record: &Record) -> Result<()> {
-    show(session, record)?;
-    let Details { arguments, preview, memo, note, symptom, cause, fix, .. } =
-        record.details.clone().unwrap_or_default();
-    if record.entry.as_ref().is_some_and(|entry| !entry.details_digest.is_empty())
-        && record.details.is_none()
-    {
-        session.output.line("         (its details were erased)")?;
-    }
-    for (label, text) in [
-        ("arguments", arguments),
-        ("preview", preview),
-        ("memo", memo),
-        ("note", note),
-        ("symptom", symptom),
-        ("cause", cause),
-        ("fix", fix),
-    ] {
-        if !text.is_empty() {
-            session.output.line(&format!("         {label}: {text}"))?;
-        }
-    }
-    Ok(())
-}
-
-fn show(session: &Session, Record { entry, actor, summary, .. }: &Record) -> Result<()> {
-    let Some(entry) = entry else { return Ok(()) };
-    let spend = match &entry.fact {
-        Some(Fact::Step(Step { spend: Some(spend), .. })) => format!("  {}", spend.id),
-        _ => String::new(),
-    };
-    Ok(session.output.line(&format!(
-        "{:>5}  {}  {actor}: {summary}{spend}",
-        entry.sequence,
-        instant(entry.time)
-    ))?)
 }

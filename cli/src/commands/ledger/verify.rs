@@ -18,7 +18,7 @@ use outlay_rules::{Config, canonical, entry};
 use prost::Message;
 use serde_json::json;
 
-use super::export;
+use super::{entries, export};
 use crate::{commands::files::read_text, session::Session};
 
 #[derive(clap::Args)]
@@ -198,5 +198,5 @@ fn receipt(session: &Session, file: &Path, keys: &VerifierKeys) -> Result<()> {
     records
         .iter()
         .filter(|_| !session.output.json)
-        .try_for_each(|row| super::tell(session, &outlay_rules::record(&config, row)?))
+        .try_for_each(|row| entries::tell(session, &outlay_rules::record(&config, row)?))
 }

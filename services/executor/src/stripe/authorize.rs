@@ -114,8 +114,8 @@ async fn approved_alike(
     charge: &RequestSpendRequest,
 ) -> Result<Vec<Spend>> {
     let parse = |arguments: &str| serde_json::from_str::<Value>(arguments).ok();
-    let (mut request, mut alike) =
-        (ListPayableSpendsRequest { approved_only: true, ..Default::default() }, Vec::new());
+    let mut request = ListPayableSpendsRequest { approved_only: true, ..Default::default() };
+    let mut alike = Vec::new();
     loop {
         let page = payer.call(request.clone()).await?;
         for spend in page.spends {

@@ -123,7 +123,8 @@ impl Indexer {
             if target.min(head.sequence) - mark.last <= TAIL_MAX {
                 return Ok(());
             }
-            let (run, reached) = (self.next_run(workspace, &mark, &head).await?, mark.last);
+            let run = self.next_run(workspace, &mark, &head).await?;
+            let reached = mark.last;
             let rows = tokio::task::spawn_blocking(|| run.into_rows(mark.tree))
                 .await
                 .map_err(Refusal::internal)??;

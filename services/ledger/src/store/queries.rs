@@ -1,4 +1,4 @@
-//! Every read.
+//! The reads of heads, snapshots and entries.
 
 use std::ops::RangeInclusive;
 

@@ -41,8 +41,8 @@ fn commit(
     connection: &mut Connection,
     appends: &[Append],
 ) -> rusqlite::Result<Vec<i64>> {
-    let (transaction, mut moved) =
-        (connection.transaction_with_behavior(TransactionBehavior::Immediate)?, Vec::new());
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let mut moved = Vec::new();
     for append in appends {
         if insert(&transaction, append)? {
             moved.push(append.workspace.0);
@@ -62,8 +62,8 @@ fn commit(
 
 /// Returns whether the head was as expected.
 fn insert(connection: &Connection, append: &Append) -> rusqlite::Result<bool> {
-    let (Head { sequence, time, version, policy_version, allowance, hash }, workspace) =
-        (&append.head, append.workspace.0);
+    let Head { sequence, time, version, policy_version, allowance, hash } = &append.head;
+    let workspace = append.workspace.0;
     if append.is_first() {
         connection.execute(MAKE_HEAD, params![workspace, Micros::MAX, append.previous_hash])?;
     }
@@ -87,8 +87,9 @@ fn insert(connection: &Connection, append: &Append) -> rusqlite::Result<bool> {
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
     ))?;
     for row in &append.rows {
-        let (details, ticket, attempt) =
-            (&*row.details, row.ticket.as_deref(), row.attempt.as_deref());
+        let details = &*row.details;
+        let ticket = row.ticket.as_deref();
+        let attempt = row.attempt.as_deref();
         insert.execute(params![
             workspace,
             row.sequence,
