@@ -1,12 +1,12 @@
 //! Verifying an export or a receipt. Given a file, nothing here calls a server.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufReader, Seek},
+    fs::File,
+    io::{self, BufReader, Read, Seek},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use outlay_api::{
     internal::Row,
     json::Form,
@@ -160,12 +160,9 @@ fn receipt(session: &Session, file: &Path, keys: &VerifierKeys) -> Result<()> {
     const BYTES_MAX: u64 = 32 * 1024 * 1024;
     let unreadable =
         || format!("{} is not a receipt, as `outlay ledger receipt` prints one", file.display());
-    ensure!(
-        fs::metadata(file).with_context(|| format!("cannot read {}", file.display()))?.len()
-            <= BYTES_MAX,
-        unreadable()
-    );
-    let text = fs::read_to_string(file).with_context(unreadable)?;
+    let opened = File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
+    // One that is longer is cut short, and so is no JSON.
+    let text = io::read_to_string(opened.take(BYTES_MAX)).with_context(unreadable)?;
     let json = canonical::value(text.trim_start_matches('\u{feff}')).with_context(unreadable)?;
     let receipt = Form::of("Receipt")?
         .read(json)

@@ -37,7 +37,7 @@ export function showSecret(title, text, secret = "") {
 
 /**
  * @template T
- * @param {string} name
+ * @param {string | undefined} name
  * @param {() => Promise<T>} action
  * @param {(rotated: T) => unknown} done
  */
