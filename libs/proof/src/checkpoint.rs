@@ -68,8 +68,7 @@ impl Checkpoint {
     fn of(note: &Note) -> Result<Self> {
         let read = tlog_tiles::Checkpoint::from_bytes(note.text())
             .map_err(|_| anyhow!("it is a signed note, but not a checkpoint"))?;
-        // A sequence is an `i64`, and the library's arithmetic assumes no more.
-        ensure!((1..1 << 62).contains(&read.size()), "its size is out of range");
+        ensure!((1..tree::SIZE_LIMIT).contains(&read.size()), "its size is out of range");
         Ok(Self { origin: read.origin().into(), size: read.size(), root: *read.hash() })
     }
 }

@@ -10,6 +10,9 @@ use tlog_tiles::{
 };
 pub use tlog_tiles::{Hash, record_hash as leaf};
 
+/// Every tree is smaller, so that arithmetic on a size or a sequence from a file cannot overflow.
+pub(crate) const SIZE_LIMIT: u64 = 1 << 62;
+
 /// A complete subtree: its height, and its place among those of that height.
 pub type Node = (u8, u64);
 
@@ -33,7 +36,7 @@ struct Reader<F>(RefCell<F>);
 impl Tree {
     pub fn new(size: u64, subtrees: &[Bytes]) -> Option<Self> {
         let subtrees = hashes(subtrees)?;
-        (usize::try_from(size.count_ones()) == Ok(subtrees.len()))
+        (size < SIZE_LIMIT && usize::try_from(size.count_ones()) == Ok(subtrees.len()))
             .then_some(Self { size, subtrees })
     }
 

@@ -59,8 +59,11 @@ impl Calendar {
     /// day and month could be either way round is refused.
     pub fn read_time(&self, field: &str, text: &str) -> Result<Micros> {
         let text = text.trim();
+        // The T of OCT does not begin a time.
         let (date, clock) = text
-            .split_once([' ', 'T'])
+            .match_indices([' ', 'T'])
+            .map(|(at, _)| (&text[..at], &text[at + 1..]))
+            .find(|(date, _)| date.ends_with(|letter: char| letter.is_ascii_digit()))
             .filter(|(date, _)| date.contains(['-', '/', '.']))
             .unwrap_or((text, "00:00"));
         // With dots, the day always comes before the month.
@@ -234,6 +237,13 @@ mod tests {
         ] {
             assert!(tokyo.read_time("date", text).unwrap_err().message.contains(cause), "{text}");
         }
+    }
+
+    #[test]
+    fn a_month_in_capitals_is_not_cut_at_its_t() {
+        let read = |text| Calendar::new(None).unwrap().read_time("date", text);
+        assert_eq!(read("31-OCT-2028"), Ok(micros("2028-10-31T00:00:00Z")));
+        assert_eq!(read("31-OCT-2028 09:00"), Ok(micros("2028-10-31T09:00:00Z")));
     }
 
     #[test]

@@ -114,12 +114,37 @@ fn edit(
     }
 }
 
-/// Whether the whole address is in a text. `ana@example.com` is not in `diana@example.com`.
+/// Whether the whole address is in a text. `ana@example.com` is not in `diana@example.com`, nor in
+/// `maria.ana@example.com`.
 fn mentions(text: &str, member: &Member) -> bool {
     let text = text.to_lowercase();
     let goes_on = |letter: char| letter.is_alphanumeric() || "_-+".contains(letter);
     text.match_indices(&member.email).any(|(start, email)| {
         let (before, after) = (&text[..start], &text[start + email.len()..]);
-        !before.ends_with(goes_on) && !after.strip_prefix('.').unwrap_or(after).starts_with(goes_on)
+        // These marks are part of an address only between its letters.
+        let before = before.strip_suffix(['.', '\'']).unwrap_or(before);
+        let after = after.strip_prefix('.').unwrap_or(after);
+        !before.ends_with(goes_on) && !after.starts_with(goes_on)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_address_that_holds_a_members_is_no_mention_of_them() {
+        let member = Member { email: "neil@example.com".into(), ..Member::default() };
+        for text in ["Ask Neil@example.com.", "name: 'neil@example.com'", "so...neil@example.com"] {
+            assert!(mentions(text, &member), "{text}");
+        }
+        for text in [
+            "oneil@example.com",
+            "sam.neil@example.com",
+            "o'neil@example.com",
+            "neil@example.com.au",
+        ] {
+            assert!(!mentions(text, &member), "{text}");
+        }
+    }
 }
