@@ -40,8 +40,8 @@ mod tests {
     #[test]
     fn only_public_addresses_over_tls_pass_unless_a_network_is_allowed() {
         let passes = |egress: &Egress, url: &str| egress.check(url).is_ok();
-        let (strict, lenient) =
-            (Egress::default(), Egress::new(vec!["10.1.0.0/16".parse().unwrap()]));
+        let strict = Egress::default();
+        let lenient = Egress::new(vec!["10.1.0.0/16".parse().unwrap()]);
         for url in ["https://1.2.3.4", "https://[2600::1]", "https://example.com/a"] {
             assert!(passes(&strict, url), "{url}");
             assert!(!passes(&strict, &url.replace("https", "http")), "{url}");

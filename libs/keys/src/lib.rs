@@ -7,22 +7,17 @@ mod certificate;
 mod checkpoint;
 mod encryption;
 mod root;
+mod signing;
 mod ticket;
 mod token;
 
-use base64::{
-    Engine,
-    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
-};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 pub use certificate::Certificate;
 use hmac::{Hmac, KeyInit, Mac};
-use outlay_api::{
-    Reason, Refusal, Result, WorkspaceId,
-    internal::credential::Kind,
-    time::{Micros, SECOND},
-};
+use outlay_api::{Reason, Refusal, Result, WorkspaceId, internal::credential::Kind, time::Micros};
 pub use root::RootKey;
 use sha2::{Digest, Sha256};
+pub use signing::SigningSecret;
 
 type HmacSha256 = Hmac<Sha256>;
 
@@ -49,9 +44,6 @@ pub struct NewKey {
     pub digest: [u8; 32],
 }
 
-/// A Standard Webhooks secret.
-pub struct SigningSecret([u8; 32]);
-
 /// Everything that is derived from the root key.
 pub struct Keys {
     credentials: HmacSha256,
@@ -66,34 +58,6 @@ pub struct Keys {
     first_workspace: WorkspaceId,
     /// Those of the other root keys, whose work is still accepted.
     others: Vec<Keys>,
-}
-
-impl SigningSecret {
-    pub fn expose(&self) -> String {
-        format!("whsec_{}", STANDARD.encode(self.0))
-    }
-
-    /// The headers of a Standard Webhooks message, signed with each of some secrets.
-    pub fn headers(
-        secrets: &[Self],
-        id: &str,
-        now: Micros,
-        body: &str,
-    ) -> [(&'static str, String); 3] {
-        let seconds = now / SECOND;
-        let signatures: Vec<_> =
-            secrets.iter().map(|secret| secret.sign(id, seconds, body)).collect();
-        [
-            ("webhook-id", id.into()),
-            ("webhook-timestamp", seconds.to_string()),
-            ("webhook-signature", signatures.join(" ")),
-        ]
-    }
-
-    fn sign(&self, id: &str, seconds: i64, body: &str) -> String {
-        let mac = keyed(&self.0).chain_update(format!("{id}.{seconds}.")).chain_update(body);
-        format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes()))
-    }
 }
 
 impl Holder {
@@ -183,17 +147,6 @@ impl Keys {
     /// A hash that only Outlay can compute, so that storing it gives no way to test a guess.
     pub fn fingerprint(&self, digest: &[u8]) -> Vec<u8> {
         self.fingerprints.clone().chain_update(digest).finalize().into_bytes()[..TAG_BYTES].into()
-    }
-
-    /// The secret that signs Outlay's calls to one of a workspace's endpoints. It is never stored.
-    pub fn signing_secret(&self, workspace: WorkspaceId, secret_id: &str) -> SigningSecret {
-        let mac = self.signing_secrets.clone().chain_update(workspace.0.to_be_bytes());
-        SigningSecret(mac.chain_update(secret_id).finalize().into_bytes().into())
-    }
-
-    /// The same under each root key, so that a receiver's secret works until its root is dropped.
-    pub fn signing_secrets(&self, workspace: WorkspaceId, secret_id: &str) -> Vec<SigningSecret> {
-        self.all().map(|keys| keys.signing_secret(workspace, secret_id)).collect()
     }
 
     fn all(&self) -> impl Iterator<Item = &Self> {

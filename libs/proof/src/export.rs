@@ -42,6 +42,7 @@ pub struct Verified {
     pub is_audited: bool,
 }
 
+#[derive(Default)]
 struct Walk<'a> {
     kept: &'a [(String, Checkpoint)],
     chain: Chain,
@@ -67,52 +68,29 @@ pub fn verify_export(
 ) -> Result<Verified> {
     let audit = Some(Audit::new(policy_changes(&mut file)?));
     file.rewind()?;
-    let (form, (sender, receiver)) = (line::form()?, mpsc::sync_channel(2));
+    let form = line::form()?;
+    let (sender, receiver) = mpsc::sync_channel(2);
     std::thread::scope(|scope| {
         let reading = scope.spawn(move || {
             while let Some(chunk) = next_chunk(&mut file)? {
                 let lines: Vec<_> = lines(&chunk).collect();
-                if sender
-                    .send(
-                        lines
-                            .into_par_iter()
-                            .map(|text| line::read(form, text))
-                            .collect::<Vec<_>>(),
-                    )
-                    .is_err()
-                {
+                let checked: Vec<_> =
+                    lines.into_par_iter().map(|text| line::read(form, text)).collect();
+                if sender.send(checked).is_err() {
                     break;
                 }
                 progress(file.stream_position()?);
             }
             anyhow::Ok(())
         });
-        let mut walk = Walk::new(kept, audit);
+        let mut walk = Walk { kept, audit, ..Walk::default() };
         let walked = walk.follow(receiver.into_iter().flatten());
         reading.join().ok().context("reading stopped")??;
         walked.and_then(|()| walk.finish(keys))
     })
 }
 
-impl<'a> Walk<'a> {
-    fn new(kept: &'a [(String, Checkpoint)], audit: Option<Audit>) -> Self {
-        let (chain, tree, roots, breach, without_details, erased, first, workspace_id, closing) =
-            Default::default();
-        Self {
-            kept,
-            chain,
-            tree,
-            roots,
-            audit,
-            breach,
-            without_details,
-            erased,
-            first,
-            workspace_id,
-            closing,
-        }
-    }
-
+impl Walk<'_> {
     fn follow(&mut self, mut lines: impl Iterator<Item = Result<Checked, String>>) -> Result<()> {
         while let Some(line) = lines.next() {
             let mut line = match line {
@@ -125,8 +103,8 @@ impl<'a> Walk<'a> {
             if self.first.is_none() {
                 let after_time =
                     line.opening.take().map(|opening| self.open(&opening)).transpose()?;
-                (self.first, self.workspace_id) =
-                    (Some((line.entry.sequence, after_time)), line.entry.workspace_id.clone());
+                self.first = Some((line.entry.sequence, after_time));
+                self.workspace_id.clone_from(&line.entry.workspace_id);
             }
             if let Err(damage) = self.push(&line.entry, line.leaf) {
                 return Err(self.diagnose(damage, &line, lines.flatten()).into());
@@ -139,13 +117,10 @@ impl<'a> Walk<'a> {
             if let Some(Err(breach)) =
                 self.audit.as_mut().map(|audit| audit.check(&line.entry, &line.details))
             {
-                (self.audit, self.breach) = (
-                    None,
-                    Some(format!(
-                        "entry {} breaks the rules: {}",
-                        line.entry.sequence, breach.message
-                    )),
-                );
+                let sequence = line.entry.sequence;
+                self.breach =
+                    Some(format!("entry {sequence} breaks the rules: {}", breach.message));
+                self.audit = None;
             }
         }
         Ok(())
@@ -159,10 +134,11 @@ impl<'a> Walk<'a> {
         });
         let (previous, tree) =
             previous.zip(tree).context("the opening of the first line was changed")?;
-        (self.chain, self.tree, self.audit) =
-            (Chain::after(previous.sequence - 1, None), tree, None);
+        self.chain = Chain::after(previous.sequence - 1, None);
+        self.tree = tree;
+        self.audit = None;
         self.push(&previous, tree::leaf(&opening.previous_entry))?;
-        Ok(previous.time.map_or(0, time::micros))
+        Ok(entry::time(&previous))
     }
 
     fn push(&mut self, entry: &Entry, leaf: Hash) -> Result<(), Damage> {
@@ -214,8 +190,8 @@ impl<'a> Walk<'a> {
     }
 
     fn finish(mut self, keys: &VerifierKeys) -> Result<Verified> {
-        let ((first, after_time), last) =
-            (self.first.context("the export is empty")?, self.chain.sequence());
+        let (first, after_time) = self.first.context("the export is empty")?;
+        let last = self.chain.sequence();
         let Closing { checkpoint, next_entry, consistency, erasures } =
             *self.closing.take().unwrap_or_default();
         let own = (!checkpoint.is_empty())
@@ -346,4 +322,18 @@ fn next_chunk(file: &mut impl BufRead) -> Result<Option<String>> {
 
 fn lines(chunk: &str) -> impl Iterator<Item = &str> {
     chunk.trim_start_matches('\u{feff}').lines().filter(|text| !text.trim_start().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_opening_at_the_largest_sequence_is_refused() {
+        let opening = Opening {
+            previous_entry: Entry { sequence: i64::MAX, ..Entry::default() }.encode_to_vec().into(),
+            subtrees: vec![vec![0; 32].into(); 62],
+        };
+        assert!(Walk::default().open(&opening).is_err());
+    }
 }

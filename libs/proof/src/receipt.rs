@@ -14,10 +14,8 @@ pub fn verify_receipt(receipt: Receipt, keys: &VerifierKeys) -> Result<(Checkpoi
     let checkpoint = keys.open(&receipt.checkpoint).context("the receipt's checkpoint")?;
     let mut entries = Vec::<Checked>::new();
     for mut line in receipt.lines {
-        let (proof, sequence) = (
-            std::mem::take(&mut line.inclusion),
-            line.entry.as_ref().map_or(0, |entry| entry.sequence),
-        );
+        let proof = std::mem::take(&mut line.inclusion);
+        let sequence = line.entry.as_ref().map_or(0, |entry| entry.sequence);
         let checked = line::check(line).map_err(|sign| Damage::Changed(sequence, sign))?;
         entry::check_format(&checked.entry).map_err(anyhow::Error::msg)?;
         ensure!(

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use outlay_api::v1::Payee;
+use outlay_api::v1::{Destination, Payee};
 
-use crate::payee_name;
+use crate::{destination, payee_name};
 
 #[derive(Debug, Default)]
 pub(crate) struct Allowlist {
@@ -100,4 +100,13 @@ fn addresses(payee: &Payee) -> impl Iterator<Item = &String> {
 
 pub fn names(payee: &Payee) -> impl Iterator<Item = &String> {
     [&payee.name].into_iter().chain(&payee.aliases)
+}
+
+pub fn find_destination<'a>(payee: &'a Payee, address: &str) -> Option<&'a Destination> {
+    payee.destinations.iter().find(|listed| destination::same(&listed.address, address))
+}
+
+/// Whether an agent may pay a payee. One that names no agents is for them all.
+pub fn is_for(payee: &Payee, agent: &String) -> bool {
+    payee.agents.is_empty() || payee.agents.contains(agent)
 }

@@ -148,6 +148,17 @@ impl Caller {
         }
     }
 
+    /// A member in whose name a rule is checked, with no credential behind them.
+    pub(crate) fn member(id: &str, role: Role) -> Self {
+        Self::Member {
+            id: id.into(),
+            role,
+            minted: false,
+            issuer: String::new(),
+            session: String::new(),
+        }
+    }
+
     pub(crate) fn agent(config: &Config, name: String, minted: bool) -> Result<Self> {
         if config.workspace.suspended {
             let message = "The workspace is suspended. Only the operator can resume it.";

@@ -38,7 +38,7 @@ pub fn value(text: &str) -> serde_json::Result<Value> {
     write(text).and_then(|_| serde_json::from_str(text))
 }
 
-/// Writes as it reads. Building a value first took a fifth of the policy service's time.
+/// Writes as it reads. Building a value first would take a fifth of the policy service's time.
 fn write(text: &str) -> serde_json::Result<Writer> {
     let mut writer = Writer { text: Vec::with_capacity(2 * text.len()), has_inexact_number: false };
     let mut reader = serde_json::Deserializer::from_str(text);

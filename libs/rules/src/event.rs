@@ -7,7 +7,7 @@ use outlay_api::{
     word,
 };
 
-use crate::{entry, text::quoted};
+use crate::{entry, summary};
 
 pub const PENDING: &str = "spend.pending";
 pub const ALERT: &str = "cap.alert";
@@ -81,11 +81,7 @@ pub fn id_prefix(time: Micros) -> String {
 /// A spend's event in a sentence. What the agent chose is in quotes.
 pub fn sentence(event: &str, spend: &Spend) -> String {
     let (agent, sum) = (&spend.agent, spend.amount.clone().unwrap_or_default());
-    let to = if spend.payee.is_empty() {
-        format!("through {}", spend.tool)
-    } else {
-        format!("to {}", quoted(&spend.payee))
-    };
+    let to = summary::recipient(spend);
     match event {
         PENDING => format!(
             "Agent {agent} asks to pay {sum} {to} ({}).",

@@ -24,8 +24,8 @@ const UNIT_NAME_BYTES_MAX: usize = 32;
 pub fn parse(field: &str, text: &str) -> Result<Millionths> {
     let text = text.trim();
     let point = text.bytes().position(|byte| byte == b'.').unwrap_or(text.len());
-    let (whole, fraction) =
-        (&text.as_bytes()[..point], text.as_bytes().get(point + 1..).unwrap_or_default());
+    let whole = &text.as_bytes()[..point];
+    let fraction = text.as_bytes().get(point + 1..).unwrap_or_default();
     let (fraction, finer) = fraction.split_at(fraction.len().min(DECIMALS));
     let digits = || whole.iter().chain(fraction);
     let problem = if text.is_empty() {

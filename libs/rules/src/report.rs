@@ -26,8 +26,8 @@ struct Row {
 impl Votes {
     /// Takes in a step that follows a pending one.
     pub fn add(&mut self, entry: Entry) -> Result<()> {
-        let (voter, time) =
-            (entry.actor.clone().unwrap_or_default().member_id, entry.time.map_or(0, time::micros));
+        let voter = entry.actor.clone().unwrap_or_default().member_id;
+        let time = entry::time(&entry);
         let spend = entry::into_step(entry)?.spend.unwrap_or_default();
         let waited = (time - spend.create_time.map_or(time, time::micros)) / SECOND;
         let approves = match spend.state() {

@@ -48,11 +48,7 @@ fn actor(config: &Config, actor: &Actor) -> String {
 
 fn step(config: &Config, step: &Step) -> Result<String> {
     let spend = entry::spend(step)?;
-    let to = if spend.payee.is_empty() {
-        format!("through {}", spend.tool)
-    } else {
-        format!("to {}", quoted(&spend.payee))
-    };
+    let to = recipient(spend);
     let mut told = match &step.refund {
         Some(refund) => {
             format!("refunded {} of a payment {to}", refund.amount.clone().unwrap_or_default())
@@ -91,6 +87,15 @@ fn spend(config: &Config, spend: &Spend, to: &str) -> String {
             format!("{what}, approved so far by {}", approvers(config, spend))
         }
         _ => format!("{what}: {}", word(spend.reason().as_str_name())),
+    }
+}
+
+/// Where the money goes: to the payee, or through the tool if there is none.
+pub(crate) fn recipient(spend: &Spend) -> String {
+    if spend.payee.is_empty() {
+        format!("through {}", spend.tool)
+    } else {
+        format!("to {}", quoted(&spend.payee))
     }
 }
 
@@ -185,10 +190,8 @@ fn change(config: &Config, change: &Change) -> String {
             )
         }
         Some(Subject::Grant(grant)) => {
-            let (limit, end) = (
-                grant.limit.clone().unwrap_or_default(),
-                grant.expire_time.map_or(0, time::micros),
-            );
+            let limit = grant.limit.clone().unwrap_or_default();
+            let end = grant.expire_time.map_or(0, time::micros);
             (
                 format!("grant {}", grant.id),
                 format!(" of {limit} to {} until {}", quoted(&grant.payee), window::spoken(end)),

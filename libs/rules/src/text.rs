@@ -36,6 +36,11 @@ pub fn find_tool<'a>(tools: &'a [String], tool: &str) -> Option<&'a String> {
     tools.iter().find(|listed| listed.eq_ignore_ascii_case(tool))
 }
 
+/// Whether a list that narrows something to some tools lets this one in. An empty list lets all in.
+pub(crate) fn covers_tool(tools: &[String], tool: &str) -> bool {
+    tools.is_empty() || find_tool(tools, tool).is_some()
+}
+
 pub fn email(field: &str, text: &str) -> Result<String> {
     let email = line(field, text)?.to_lowercase();
     let plain = |part: &str| !part.is_empty() && !part.contains([' ', '@', '<', '>', ',', ';']);

@@ -100,8 +100,9 @@ impl<S: Send + Sync + 'static> Router<S> {
     where
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let (name, state, in_flight) =
-            (self.name, Arc::clone(&self.state), Arc::clone(&self.in_flight));
+        let name = self.name;
+        let state = Arc::clone(&self.state);
+        let in_flight = Arc::clone(&self.in_flight);
         let handler = move |call: Call| {
             let span = telemetry::span(name, &R::METHOD, &call.trace_parent);
             let (state, permit) = (Arc::clone(&state), Arc::clone(&in_flight).try_acquire_owned());

@@ -78,8 +78,8 @@ impl Postgres {
 
     /// Gives it a file in its data folder, which only it can read.
     pub fn install(&self, name: &str, text: &str) -> Result<()> {
-        let (file, owner) =
-            (self.folder.path().join("data").join(name), self.folder.path().metadata()?);
+        let file = self.folder.path().join("data").join(name);
+        let owner = self.folder.path().metadata()?;
         fs::write(&file, text)?;
         fs::set_permissions(&file, fs::Permissions::from_mode(0o600))?;
         Ok(chown(&file, Some(owner.uid()), None)?)

@@ -48,8 +48,8 @@ pub fn command(script: &Script, operations: &[Operation]) -> Result<Cmd> {
             });
             packed.put_u32_le(count(holds.len())?);
             for (index, hold) in holds.iter().enumerate() {
-                let (counter, next) =
-                    ((workspace.0, hold.meter, hold.subject.as_str()), places.len() + 1);
+                let counter = (workspace.0, hold.meter, hold.subject.as_str());
+                let next = places.len() + 1;
                 let place = *places.entry(counter).or_insert_with(|| {
                     fields.push(counter);
                     next

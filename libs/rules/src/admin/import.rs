@@ -132,10 +132,8 @@ pub fn members(
     let table = Table::read(csv, &MEMBERS)?;
     let mut import = Import::new(&table);
     import.each_row(&table, |import, row| {
-        let (email, role) = (
-            text::email("email", &row.text("email"))?,
-            yaml::choose("role", &row.text("role"), &ROLES)?,
-        );
+        let email = text::email("email", &row.text("email"))?;
+        let role = yaml::choose("role", &row.text("role"), &ROLES)?;
         import.claim(email.clone(), row.number())?;
         let before =
             config.member_by_email("email", &email).ok().map(|record| record.member.role());
@@ -147,27 +145,14 @@ pub fn members(
                     "an import cannot demote an owner; set their role by itself",
                 ));
             }
-            Some(_) => (
-                members::set_role(
-                    config,
-                    caller,
-                    &SetMemberRoleRequest { email: email.clone(), role: role.into() },
-                )?
-                .drafts,
-                String::new(),
-            ),
+            Some(_) => {
+                let request = SetMemberRoleRequest { email: email.clone(), role: role.into() };
+                (members::set_role(config, caller, &request)?.drafts, String::new())
+            }
             None => {
                 let (invitation, invite) = issue();
-                (
-                    members::add(
-                        config,
-                        caller,
-                        &AddMemberRequest { email: email.clone(), role: role.into() },
-                        &invitation,
-                    )?
-                    .drafts,
-                    invite,
-                )
+                let request = AddMemberRequest { email: email.clone(), role: role.into() };
+                (members::add(config, caller, &request, &invitation)?.drafts, invite)
             }
         };
         let spoken = |role: Role| word(role.as_str_name());
@@ -187,23 +172,16 @@ pub fn agents(
     let table = Table::read(csv, &AGENTS)?;
     let mut import = Import::new(&table);
     import.each_row(&table, |import, row| {
-        let (name, tools) = (
-            text::name("name", &row.text("name"))?,
-            text::tools("tools", &row.list("tools", &NAME_MARKS))?,
-        );
+        let name = text::name("name", &row.text("name"))?;
+        let tools = text::tools("tools", &row.list("tools", &NAME_MARKS))?;
         import.claim(name.clone(), row.number())?;
-        let (sponsor, team, self_settle) =
-            (row.text("sponsor"), row.cell("team").map(String::from), row.flag("self_settle")?);
+        let sponsor = row.text("sponsor");
+        let team = row.cell("team").map(String::from);
+        let self_settle = row.flag("self_settle")?;
         let before = config.agents.get(&name).map(|record| agents::terms(config, &record.agent));
         let (edit, secret) = if before.is_some() {
-            (
-                agents::update(
-                    config,
-                    caller,
-                    &UpdateAgentRequest { name, tools, sponsor, team, self_settle },
-                )?,
-                String::new(),
-            )
+            let request = UpdateAgentRequest { name, tools, sponsor, team, self_settle };
+            (agents::update(config, caller, &request)?, String::new())
         } else {
             let (stored, key) = issue();
             let request = CreateAgentRequest {

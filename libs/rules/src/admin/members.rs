@@ -70,8 +70,8 @@ pub fn set_role(
     caller: &Caller,
     request: &SetMemberRoleRequest,
 ) -> Result<Edit<Member>> {
-    let (old, role) =
-        (&config.member_by_email("email", &request.email)?.member, known(request.role())?);
+    let old = &config.member_by_email("email", &request.email)?.member;
+    let role = known(request.role())?;
     keep_an_owner(config, old, role)?;
     Ok(replace(caller, old, Member { role: role.into(), ..old.clone() }))
 }

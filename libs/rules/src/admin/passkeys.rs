@@ -23,8 +23,8 @@ pub fn add(config: &Config, caller: &Caller, request: &AddPasskeyRequest) -> Res
         removed: false,
         ..request.passkey.clone().unwrap_or_default()
     };
-    let (held, id) =
-        (of(config, &passkey.member_id).len(), text::bounded("id", &passkey.id, ID_BYTES_MAX)?);
+    let held = of(config, &passkey.member_id).len();
+    let id = text::bounded("id", &passkey.id, ID_BYTES_MAX)?;
     if id.is_empty() || passkey::public_key(&passkey).is_none() {
         return Err(Refusal::invalid(
             "passkey",
@@ -58,10 +58,9 @@ pub fn remove(
     caller: &Caller,
     request: &RemovePasskeyRequest,
 ) -> Result<Edit<Passkey>> {
-    let (actor, known) = (
-        caller.actor(),
-        config.passkeys.get(&request.id).ok_or_else(|| not_found("passkey", &request.id))?,
-    );
+    let actor = caller.actor();
+    let known =
+        config.passkeys.get(&request.id).ok_or_else(|| not_found("passkey", &request.id))?;
     if known.member_id != actor.member_id && !caller.is_at_least(Role::Owner) {
         return Err(Refusal::new(
             Reason::NotAllowed,

@@ -13,6 +13,7 @@ use super::{Edit, already_exists};
 pub(super) use crate::allowlist::names;
 use crate::{
     Caller, Config, Draft,
+    allowlist::{find_destination, is_for},
     config::not_found,
     destination, page, payee_name,
     text::{self, quoted},
@@ -95,17 +96,13 @@ pub fn list(
         page::of_map(&config.payees.records, (request.page_size, &request.page_token), |record| {
             let payee = Some(&record.payee).filter(|payee| !payee.removed && is_asked(payee))?;
             match caller {
-                Caller::Agent { name, .. } => (payee.agents.is_empty()
-                    || payee.agents.contains(name))
-                .then(|| Payee { agents: Vec::new(), ..payee.clone() }),
+                Caller::Agent { name, .. } => {
+                    is_for(payee, name).then(|| Payee { agents: Vec::new(), ..payee.clone() })
+                }
                 _ => Some(payee.clone()),
             }
         })?;
     Ok(ListPayeesResponse { payees, next_page_token })
-}
-
-pub(crate) fn find_destination<'a>(payee: &'a Payee, address: &str) -> Option<&'a Destination> {
-    payee.destinations.iter().find(|listed| destination::same(&listed.address, address))
 }
 
 /// Refuses a name that looks like another payee's. Plain ASCII may, as `Corn` does like `Com`.

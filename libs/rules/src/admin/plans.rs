@@ -116,10 +116,8 @@ pub fn credit(
     now: Micros,
 ) -> Result<Edit<Credit>> {
     config.check_exists()?;
-    let (idempotency_key, sum) = (
-        text::key("idempotency_key", &asked.idempotency_key)?.into(),
-        money::read("amount", asked.amount.as_ref())?,
-    );
+    let idempotency_key = text::key("idempotency_key", &asked.idempotency_key)?.into();
+    let sum = money::read("amount", asked.amount.as_ref())?;
     let credit = Credit {
         idempotency_key,
         amount: Some(sum.clone()),

@@ -124,20 +124,15 @@ pub fn confirm(
         })?;
     let was_here =
         |id: &str| config.member(id).filter(|record| record.admission < proposed.version);
-    let (confirmer, not_allowed) =
-        (caller.actor().member_id, |message| Refusal::new(Reason::NotAllowed, message));
+    let confirmer = caller.actor().member_id;
+    let not_allowed = |message| Refusal::new(Reason::NotAllowed, message);
     if confirmer == proposed.author || was_here(&confirmer).is_none() {
         return Err(not_allowed(
             "Someone other than its author must confirm it, who was a member when it was proposed.",
         ));
     }
-    let author = was_here(&proposed.author).map(|record| Caller::Member {
-        id: record.member.id.clone(),
-        role: record.member.role(),
-        minted: false,
-        issuer: String::new(),
-        session: String::new(),
-    });
+    let author = was_here(&proposed.author)
+        .map(|record| Caller::member(&record.member.id, record.member.role()));
     let author = author.filter(|author| author.is_at_least(Role::Admin));
     check_role(
         config,
@@ -170,8 +165,9 @@ pub fn shadow(
             Vec::new(),
         ));
     }
-    let (terms, source, author) =
-        (read(config, &request.source)?, request.source.clone(), caller.actor().member_id);
+    let terms = read(config, &request.source)?;
+    let source = request.source.clone();
+    let author = caller.actor().member_id;
     let record = PolicyRecord { terms, source, author, time: now, ..PolicyRecord::default() };
     Ok(edit(config, caller, Action::Created, Subject::ShadowPolicy, record, Vec::new()))
 }
@@ -217,8 +213,8 @@ pub fn versions(
     config: &Config,
     request: &ListPolicyVersionsRequest,
 ) -> Result<ListPolicyVersionsResponse> {
-    let (first, size) =
-        (page::position(&request.page_token)?.unwrap_or(0), page::size(request.page_size)?);
+    let first = page::position(&request.page_token)?.unwrap_or(0);
+    let size = page::size(request.page_size)?;
     let mut records = config.policy_versions.iter().filter(|record| record.version >= first);
     let versions = records
         .by_ref()

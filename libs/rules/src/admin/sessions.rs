@@ -72,8 +72,8 @@ pub fn begin(
     if config.sessions.contains_key(&asked.id) {
         return Err(refused("That has been used to sign in. Start again."));
     }
-    let (sign_in, member) =
-        (SignIn { member_id: record.member.id.clone(), ..asked }, &record.member);
+    let sign_in = SignIn { member_id: record.member.id.clone(), ..asked };
+    let member = &record.member;
     let identity = identities::of_member(record, Some(&sign_in.id));
     actor.member_id.clone_from(&member.id);
     if member.joined {

@@ -47,11 +47,9 @@ impl Allowance {
         match entry::subject(entry) {
             Some(Subject::Plan(plan)) => self.plan = plan.clone(),
             Some(Subject::Credit(credit)) => {
-                let (currency, amount) = (
-                    credit.amount.clone().unwrap_or_default().currency,
-                    money::amount(credit.amount.as_ref())?,
-                );
-                let opening_time = entry.time.map_or(0, time::micros);
+                let currency = credit.amount.clone().unwrap_or_default().currency;
+                let amount = money::amount(credit.amount.as_ref())?;
+                let opening_time = entry::time(entry);
                 let opened = || {
                     Arc::new(Credits {
                         opening_version: sequence,

@@ -31,7 +31,7 @@ const NAME_FIELDS: [(&str, Scope); 6] = [
     ("currency", Scope::Unspecified),
 ];
 /// Each type of argument, and Cedar's name for it.
-pub const TYPES: [(&str, &str); 5] = [
+const TYPES: [(&str, &str); 5] = [
     ("string", "String"),
     ("integer", "Long"),
     ("decimal", "decimal"),
@@ -109,8 +109,7 @@ impl Compiled {
     }
 
     pub fn covers(&self, spend: &Spend) -> bool {
-        self.condition.tools.is_empty()
-            || text::find_tool(&self.condition.tools, &spend.tool).is_some()
+        text::covers_tool(&self.condition.tools, &spend.tool)
     }
 
     /// What Cedar is asked, which is the same for all conditions that declare the same arguments.

@@ -95,8 +95,8 @@ impl Meter {
         let base = measure(cap)?.1;
         let raised =
             if cap.raise_to.is_empty() { base } else { money::parse("raise", &cap.raise_to)? };
-        let (raise_end, alert_percents) =
-            (cap.raise_end_time.map_or(0, time::micros), cap.alert_percents.clone());
+        let raise_end = cap.raise_end_time.map_or(0, time::micros);
+        let alert_percents = cap.alert_percents.clone();
         self.limits
             .entry(if cap.name.is_empty() { EVERYONE } else { &cap.name }.into())
             .or_default()
@@ -133,8 +133,8 @@ impl Meter {
     }
 
     pub(crate) fn subject_in_any_currency<'a>(&self, spend: &'a Spend) -> Option<Cow<'a, str>> {
-        if !self.tools.is_empty() {
-            text::find_tool(&self.tools, &spend.tool)?;
+        if !text::covers_tool(&self.tools, &spend.tool) {
+            return None;
         }
         let subject: Cow<str> = match self.scope {
             Scope::Workspace => return Some(EVERYONE.into()),

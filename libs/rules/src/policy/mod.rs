@@ -71,8 +71,8 @@ impl Policy {
             true,
         )?;
         for (currency, credits) in &allowance.balances {
-            let (period, unit) =
-                (Period::Prepaid(credits.clone()), Unit::Currency(currency.clone()));
+            let period = Period::Prepaid(credits.clone());
+            let unit = Unit::Currency(currency.clone());
             let meter =
                 policy.meters.push_mut(Meter::new(Scope::Workspace, period, unit, &[], true));
             meter.limits.insert(EVERYONE.into(), vec![meter::Limit::of(credits.total)]);

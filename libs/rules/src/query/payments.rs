@@ -9,7 +9,8 @@ use outlay_api::{
 use super::traits;
 use crate::{Config, entry, money, spend::Stored, summary};
 
-/// A self-paid spend that was taken back keeps its row, with nothing paid. `answer` makes the spend as callers get it.
+/// A self-paid spend that was taken back keeps its row, with nothing paid. `answer` makes the
+/// spend as callers get it.
 pub fn payment(
     config: &Config,
     Rows { rows }: &Rows,

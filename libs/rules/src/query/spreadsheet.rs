@@ -32,8 +32,8 @@ impl Default for Spreadsheet {
 
 impl Spreadsheet {
     pub fn add_entry(&mut self, config: &Config, record: Record) -> Result<()> {
-        let (entry, details) =
-            (record.entry.unwrap_or_default(), record.details.unwrap_or_default());
+        let entry = record.entry.unwrap_or_default();
+        let details = record.details.unwrap_or_default();
         self.cells(&[
             &entry.sequence.to_string(),
             &entry.time.unwrap_or_default().to_string(),

@@ -136,7 +136,7 @@ impl Sums {
                 &other.1,
             ))
         });
-        let next_page_token = if end < rows.len() { page::token(end) } else { String::new() };
+        let next_page_token = page::next(end < rows.len(), end);
         let mut totals = Vec::new();
         for ((bucket, _, currency), row) in rows.into_iter().take(end).skip(skipped) {
             let [requested, paid, refunded] =

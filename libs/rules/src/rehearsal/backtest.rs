@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use foldhash::HashSet;
 use outlay_api::{
     Reason, Result, State,
-    time::{self, Micros},
+    time::Micros,
     v1::{self, Details, Entry, Spend, Step, change::Subject},
 };
 
@@ -99,7 +99,7 @@ impl Backtest {
 
     /// Takes in each entry of the ledger, from the first.
     pub fn replay(&mut self, entry: Entry, details: Details) -> Result<Option<Difference>> {
-        let now = entry.time.map_or(0, time::micros);
+        let now = entry::time(&entry);
         let in_period = self.period.time.contains(&now)
             && entry.sequence > self.period.after_sequence
             && !entry::is_erased(&entry, &details);

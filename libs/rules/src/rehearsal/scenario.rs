@@ -74,13 +74,7 @@ impl<'a> Run<'a> {
             open: Vec::new(),
             asked: 0,
         };
-        let owner = Caller::Member {
-            id: OWNER.into(),
-            role: Role::Owner,
-            minted: false,
-            issuer: String::new(),
-            session: String::new(),
-        };
+        let owner = Caller::member(OWNER, Role::Owner);
         let invite = |email: &str| Invitation { member_id: email.to_lowercase(), digest: [0; 32] };
         let workspace = CreateWorkspaceRequest { name: "scenario".into(), owner: OWNER.into() };
         run.edit(|config| admin::workspaces::create(config, &owner, &workspace, &invite(OWNER)))?;
@@ -95,16 +89,20 @@ impl<'a> Run<'a> {
         }
         for agent in &file.agents {
             yaml::on_line(agent, |AgentSpec { name, tools, sponsor, team }| {
-                let (name, tools, sponsor, team) =
-                    (name.clone(), tools.clone(), sponsor.clone(), team.clone());
+                let name = name.clone();
+                let tools = tools.clone();
+                let sponsor = sponsor.clone();
+                let team = team.clone();
                 let request = CreateAgentRequest { name, tools, sponsor, team, self_settle: false };
                 run.edit(|config| admin::agents::create(config, &owner, &request, &[0; 32]))
             })?;
         }
         for payee in &file.payees {
             yaml::on_line(payee, |PayeeSpec { name, destinations, aliases, agents }| {
-                let (name, destinations, aliases, agents) =
-                    (name.clone(), destinations.clone(), aliases.clone(), agents.clone());
+                let name = name.clone();
+                let destinations = destinations.clone();
+                let aliases = aliases.clone();
+                let agents = agents.clone();
                 let request = AddPayeeRequest { name, destinations, aliases, agents };
                 run.edit(|config| admin::payees::add(config, &owner, &request))
             })?;
@@ -158,10 +156,8 @@ impl<'a> Run<'a> {
     }
 
     fn move_clock(&mut self, step: &StepSpec) -> Result<()> {
-        let (calendar, before) = (
-            Calendar::new(self.desk.config.policy.terms.calendar.as_ref())?,
-            self.desk.totals.time(),
-        );
+        let calendar = Calendar::new(self.desk.config.policy.terms.calendar.as_ref())?;
+        let before = self.desk.totals.time();
         let at = step.at.as_deref().or((before == 0).then_some(START));
         let mut now = at.map_or(Ok(before), |at| calendar.read_time("at", at))?;
         now += step
@@ -182,19 +178,8 @@ impl<'a> Run<'a> {
 
     fn act(&mut self, step: &StepSpec) -> Result<Spend> {
         let executor = Caller::Executor { name: EXECUTOR.into(), minted: false };
-        let member = self
-            .desk
-            .config
-            .member_by_email("by", step.by.as_deref().unwrap_or(OWNER))?
-            .member
-            .clone();
-        let member = Caller::Member {
-            role: member.role(),
-            id: member.id,
-            minted: false,
-            issuer: String::new(),
-            session: String::new(),
-        };
+        let by = self.desk.config.member_by_email("by", step.by.as_deref().unwrap_or(OWNER))?;
+        let member = Caller::member(&by.member.id, by.member.role());
         if let Some(name) = step.approve.as_ref().or(step.decline.as_ref()) {
             return self.advance(name, |config, stored, moment| {
                 let vote = VoteRequest {

@@ -8,7 +8,7 @@ use outlay_api::{
 
 use super::{Denial, review};
 use crate::{
-    Config, Tally,
+    Config, Tally, allowlist,
     policy::{Charge, Meter, Unit, condition::Trial},
     text::{self, quoted},
 };
@@ -37,7 +37,7 @@ pub(super) fn authority(config: &Config, spend: &Spend) -> Result<Option<Denial>
 
 pub(super) fn payee(config: &Config, spend: &Spend, payee: Option<&Payee>) -> Option<Denial> {
     match payee {
-        Some(payee) if payee.agents.is_empty() || payee.agents.contains(&spend.agent) => None,
+        Some(payee) if allowlist::is_for(payee, &spend.agent) => None,
         Some(payee) => {
             let message = format!(
                 "{} is listed only for other agents. Ask an admin to add this one.",
@@ -75,8 +75,8 @@ pub(super) fn conditions(
         match trial.get_or_insert_with(|| Trial::new(spend, details)).meets(compiled) {
             Ok(false) => {}
             Ok(true) if quorum.is_some() => {
-                let (message, rule) =
-                    (format!("It meets the condition {name}."), format!("condition {name}"));
+                let message = format!("It meets the condition {name}.");
+                let rule = format!("condition {name}");
                 reviews.push(Review { reason: Reason::ConditionMet.into(), message, quorum, rule });
             }
             Ok(true) => {

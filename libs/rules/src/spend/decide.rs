@@ -9,7 +9,7 @@ use outlay_api::{
 use super::{Request, card, checks, grant, review::Reviews};
 use crate::{
     Caller, Config, Draft, Hold, Moment, Proposal, Room,
-    admin::payees::find_destination,
+    allowlist::find_destination,
     entry,
     policy::Charge,
     text::{self, quoted},

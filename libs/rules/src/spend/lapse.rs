@@ -5,7 +5,11 @@
 use outlay_api::{Reason, Result, State, time::Micros, v1::Actor};
 
 use super::{Next, Stored, decide::set_state, quorum};
-use crate::{Config, admin::payees::find_destination, entry, payee_name, text};
+use crate::{
+    Config,
+    allowlist::{find_destination, is_for},
+    entry, payee_name, text,
+};
 
 pub fn lapse(config: &Config, stored: &Stored, now: Micros) -> Next {
     let Some(due) = entry::due(&stored.spend) else { return Ok(None) };
@@ -33,7 +37,7 @@ fn withdrawal(config: &Config, stored: &Stored) -> Result<Option<(Reason, &'stat
         .is_some_and(|record| record.last_edit > asked);
     let still_trusted = config
         .payee(&spend.payee)
-        .filter(|payee| payee.agents.is_empty() || payee.agents.contains(&spend.agent))
+        .filter(|payee| is_for(payee, &spend.agent))
         .and_then(|payee| find_destination(payee, &spend.destination))
         .is_some_and(|listed| !listed.needs_review);
 

@@ -22,9 +22,10 @@ mod quorum;
 mod request;
 mod review;
 mod stored;
+mod unasked;
 mod vote;
 
-pub use aftermath::{Unasked, reconcile, refund};
+pub use aftermath::{reconcile, refund};
 pub use card::Links;
 pub(crate) use card::digest as card_digest;
 pub(crate) use decide::{Denial, decide_again, deny};
@@ -37,4 +38,5 @@ pub(crate) use quorum::{is_met, is_within_limit};
 pub use request::Request;
 pub(crate) use review::rule_name;
 pub use stored::{Next, Stored, is_denied, is_undecided, rehearsed, replayed};
+pub use unasked::Unasked;
 pub use vote::vote;

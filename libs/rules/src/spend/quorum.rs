@@ -77,7 +77,7 @@ pub(super) fn everyone(spend: &Spend) -> String {
 }
 
 pub(super) fn may_use_tool(member: &Member, spend: &Spend) -> bool {
-    member.tools.is_empty() || text::find_tool(&member.tools, &spend.tool).is_some()
+    text::covers_tool(&member.tools, &spend.tool)
 }
 
 /// Whether a sum is within a member's own approval limit.

@@ -10,7 +10,7 @@ use outlay_api::{
 use super::quorum;
 use crate::{
     Config, Moment, Proposal,
-    admin::payees::find_destination,
+    allowlist::find_destination,
     money, payee_name,
     policy::{REFERENCES_METER, period},
     text::{self, quoted},
@@ -202,7 +202,7 @@ fn by_sponsor(reason: Reason, message: String) -> Review {
 }
 
 fn covers(rule: &ReviewRule, spend: &Spend) -> bool {
-    (rule.tools.is_empty() || text::find_tool(&rule.tools, &spend.tool).is_some())
+    text::covers_tool(&rule.tools, &spend.tool)
         && (rule.agents.is_empty() || rule.agents.contains(&spend.agent))
         && (rule.teams.is_empty() || rule.teams.contains(&spend.team))
 }

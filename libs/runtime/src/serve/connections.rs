@@ -54,8 +54,9 @@ pub async fn accept<F>(
         if connections.len() >= CONNECTIONS_MAX || stream.set_nodelay(true).is_err() {
             continue;
         }
-        let (acceptor, answer, stop) =
-            (tls.as_mut().map(Tls::acceptor), answer.clone(), stop.clone());
+        let acceptor = tls.as_mut().map(Tls::acceptor);
+        let answer = answer.clone();
+        let stop = stop.clone();
         connections.spawn(async move {
             match acceptor {
                 None => serve(stream, answer, stop).await,

@@ -48,10 +48,8 @@ impl Tls {
             WebPkiClientVerifier::builder_with_provider(trusted.into(), default_provider().into())
                 .build()?,
         );
-        let (chain, key) = (
-            vec![CertificateDer::from_pem_slice(certificate.own.as_bytes())?],
-            PrivateKeyDer::from_pem_slice(certificate.key.as_bytes())?,
-        );
+        let chain = vec![CertificateDer::from_pem_slice(certificate.own.as_bytes())?];
+        let key = PrivateKeyDer::from_pem_slice(certificate.key.as_bytes())?;
         Ok(Self { acceptor: acceptor(config.with_single_cert(chain, key)?), files: None })
     }
 

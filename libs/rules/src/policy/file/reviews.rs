@@ -171,8 +171,8 @@ fn quorum(
     exclude_sponsor: bool,
     passkey: bool,
 ) -> Result<Quorum> {
-    let (by, size) =
-        (by.map_or(Ok(Reviewer::Sponsor), |by| choose("by", by, &REVIEWERS))?, size.unwrap_or(1));
+    let by = by.map_or(Ok(Reviewer::Sponsor), |by| choose("by", by, &REVIEWERS))?;
+    let size = size.unwrap_or(1);
     if size == 0 {
         return Err(Refusal::invalid("quorum", "it must be 1 or more"));
     } else if by == Reviewer::Sponsor && (size > 1 || exclude_sponsor) {
