@@ -22,6 +22,7 @@ Environment:
   OUTLAY_CA_FILE    More certificates to trust for an https server
   OUTLAY_WORKSPACE  The workspace's id, for a token from an outside issuer
   OUTLAY_ROOT_KEY, OUTLAY_TICKET_KEYS, OUTLAY_CHECKPOINT_KEYS  A server's secrets
+  OUTLAY_LOG, OUTLAY_LOG_FORMAT, OTEL_*  A server's log filter, text or json, and traces
 
 Exit codes: 0 done or authorized, 1 refused or failed, 2 usage, 3 spend denied, 4 spend pending";
 

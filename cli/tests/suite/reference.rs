@@ -66,7 +66,7 @@ fn callers(Method { access, .. }: &Method) -> String {
 fn reasons(pool: &DescriptorPool) -> String {
     let mut text = String::from(
         "\n## Reasons\n\nA spend and a refusal each carry a reason. The status is that of a call refused for it; \
-         a denied spend is an answer, with status OK.\n\n| Reason | Status | Meaning |\n| --- | --- | --- |\n",
+         a spend is an answer, with status OK, even if it is denied. Some reasons are only ever a spend's.\n\n| Reason | Status | Meaning |\n| --- | --- | --- |\n",
     );
     for value in pool.get_enum_by_name("outlay.v1.Reason").unwrap().values().skip(1) {
         let code = Refusal::new(Reason::try_from(value.number()).unwrap(), "").code();

@@ -163,7 +163,7 @@ impl Client {
             let cure = if cause.contains("certificate") {
                 "Name its authority in OUTLAY_CA_FILE; a self-signed one must not be marked as a CA"
             } else {
-                "Check that it runs there"
+                "Check that it runs there, and whether it wants https"
             };
             let message = format!("No answer from Outlay at {}: {cause}. {cure}.", self.url);
             Refusal::new(Reason::Unavailable, message)
@@ -184,7 +184,7 @@ fn own_roots() -> Result<Option<Certificate>> {
             .map(Certificate::from_pem)
             .map_err(|error| Refusal::invalid(CA_FILE_VARIABLE, error))
     };
-    env::var_os(CA_FILE_VARIABLE).map(read).transpose()
+    env::var_os(CA_FILE_VARIABLE).filter(|file| !file.is_empty()).map(read).transpose()
 }
 
 fn authorization(credential: &str) -> Result<AsciiMetadataValue> {

@@ -96,7 +96,9 @@ pub fn quoted(text: &str) -> String {
 }
 
 fn identifier<'a>(field: &str, text: &'a str, marks: &str) -> Result<&'a str> {
-    let text = line(field, text)?;
+    let text = text.trim();
+    // One that is too long is told a name's limit, not a line's.
+    let text = if text.len() > NAME_BYTES_MAX { text } else { line(field, text)? };
     let allowed = |letter: char| letter.is_ascii_alphanumeric() || marks.contains(letter);
     if text.len() > NAME_BYTES_MAX || !text.chars().all(allowed) {
         let cure = format!("use up to {NAME_BYTES_MAX} ASCII letters, digits and any of `{marks}`");

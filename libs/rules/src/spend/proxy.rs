@@ -77,7 +77,7 @@ pub fn payable(
 }
 
 pub(super) fn check_serves(config: &Config, executor: &str, request: &Request) -> Result<()> {
-    let message = "An executor may report only charges through its own tools.";
+    let message = "An executor may ask for or report only charges through its own tools.";
     text::find_tool(&config.executor(executor)?.tools, &request.tool)
         .map(drop)
         .ok_or_else(|| Refusal::new(Reason::NotAllowed, message))

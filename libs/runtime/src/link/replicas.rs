@@ -29,7 +29,7 @@ impl Replicas {
                 Some((uri.scheme_str()?.to_owned(), uri.host()?.to_owned(), uri.port_u16()?))
             });
             let (scheme, host, port) = parts.with_context(|| {
-                format!("{url} is not a URL; write one like http://127.0.0.1:7421")
+                format!("{url} is not a URL with a port; write one like http://127.0.0.1:7421")
             })?;
             let is_loopback = is_loopback(&host);
             anyhow::ensure!(
