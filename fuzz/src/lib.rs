@@ -30,7 +30,7 @@ pub fn read(input: &[u8]) {
         b'p' => drop(admin::policy::read(&config, text)),
         b'r' => drop(RequestSpendRequest::decode(bytes).map(|request| Request::read(&request))),
         b's' => drop(Scenarios::read(text)),
-        b't' => drop(page::position::<i64>(text)),
+        b't' => drop(page::position::<page::Pinned>(text)),
         _ => {}
     }
 }

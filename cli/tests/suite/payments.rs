@@ -6,6 +6,35 @@ use outlay_api::{Reason, State, v1::*};
 
 use crate::{tenant::*, world::*};
 
+async fn a_list_has_each_spend_once_though_they_take_steps_between_its_pages(world: &mut World) {
+    let tenant = world
+        .tenant(&format!("{DAY_100}\nreview: [{{ above: 10 USD, by: approver, quorum: 2 }}]"))
+        .await;
+    tenant.member("ana@example.com", Role::Approver).await;
+    let (paid, card) = (tenant.pay("1").await, tenant.ask("30").await);
+    let (paid_later, card_later) = (tenant.pay("2").await, tenant.ask("31").await);
+    let mut lists = Vec::new();
+    for (state, expected) in [
+        (State::Settled, vec![&paid_later, &paid]),
+        (State::Pending, vec![&card_later, &card]),
+        (State::Unspecified, vec![&card_later, &paid_later, &card, &paid]),
+    ] {
+        let request = ListSpendsRequest { state: state.into(), page_size: 1, ..Default::default() };
+        lists.push((tenant.owner.ok(request.clone()).await, request, expected));
+    }
+
+    world.pass(MINUTE);
+    let refunded = tenant.executor.ok(refund(&paid, "0.5", "back")).await;
+    assert!(paid.settle_time.is_some() && refunded.settle_time == paid.settle_time);
+    assert_eq!(tenant.owner.ok(approve(&card)).await.state(), State::Pending);
+    tenant.ask("32").await;
+    for (first, request, expected) in lists {
+        let rest = ListSpendsRequest { page_token: first.next_page_token, page_size: 9, ..request };
+        let listed = [first.spends, tenant.owner.ok(rest).await.spends].concat();
+        assert_eq!(listed, join_all(expected.into_iter().map(|spend| tenant.get(spend))).await);
+    }
+}
+
 async fn redeem_returns_the_stored_action_to_one_attempt(world: &mut World) {
     let tenant = world.tenant(DAY_100).await;
     let asked = RequestSpendRequest { arguments: r#"{"b": "é", "a": 1}"#.into(), ..spend("4.5") };
@@ -145,6 +174,7 @@ async fn a_self_paid_spend_counts_in_full_unless_self_settle_is_granted(world: &
 }
 
 on_both_stores!(
+    a_list_has_each_spend_once_though_they_take_steps_between_its_pages,
     redeem_returns_the_stored_action_to_one_attempt,
     settling_for_less_or_failing_releases_the_rest,
     an_overage_counts_in_full_and_blocks_the_agent,

@@ -1,7 +1,11 @@
 //! Cards under an agent's caps.
 
 use futures_util::future::join_all;
-use outlay_api::{Reason, State, v1::*};
+use outlay_api::{
+    Reason, State,
+    time::{MINUTE, SECOND},
+    v1::*,
+};
 use serde_json::{Value, json};
 
 use crate::{stripe::Stripe, tenant::*, world::World};
@@ -13,6 +17,7 @@ on_both_stores!(
     a_hold_is_released_by_a_reversal_or_a_decline_and_a_later_capture_still_counts,
     a_forced_capture_counts_and_blocks_and_its_refund_finds_it,
     a_capture_counts_when_it_is_late_or_early_or_not_yet_listed,
+    a_refund_goes_to_the_latest_earlier_payment_and_last_to_one_settled_since,
     a_charge_is_declined_in_time_when_outlay_is_down,
     an_executor_asks_only_through_its_tools_for_an_agent_that_may_ask,
 );
@@ -232,6 +237,31 @@ async fn a_capture_counts_when_it_is_late_or_early_or_not_yet_listed(world: &mut
     assert_eq!(card.becomes("b", "pending", &[true], &[-8000]).await, ["92.00", "0.00", "8.00"]);
     // One refund for both purchases.
     assert_eq!(card.becomes("b", "closed", &[true], &[-8000, 9100]).await[2], "99.00");
+}
+
+async fn a_refund_goes_to_the_latest_earlier_payment_and_last_to_one_settled_since(
+    world: &mut World,
+) {
+    let card = Card::issue(world, DAY_100).await;
+    for id in ["a", "b", "c", "d"] {
+        assert!(card.swipe(&authorization(id, 1000)).await);
+    }
+    for id in ["a", "b", "d", "c"] {
+        card.becomes(id, "closed", &[true], &[-1000]).await;
+        world.pass(if id == "b" { 4 * MINUTE } else { SECOND });
+    }
+    let settled = card.spends().await;
+    let mut refund = transaction("ipi_r", 500, None);
+    refund["created"] = (settled[2].settle_time.unwrap().seconds + 2 * 60).into();
+    for (id, cents, refunded) in
+        [("ipi_r", 1500, ["5.00", "10.00", "", ""]), ("ipi_s", 700, ["10.00", "10.00", "2.00", ""])]
+    {
+        (refund["id"], refund["amount"]) = (id.into(), cents.into());
+        assert_eq!(card.stripe.event("issuing_transaction.created", &refund).await.status, 200);
+        let now = join_all(settled.iter().map(|spend| card.tenant.get(spend))).await;
+        let sums = now.into_iter().map(|spend| spend.refunded_amount.unwrap_or_default().value);
+        assert_eq!(sums.collect::<Vec<_>>(), refunded);
+    }
 }
 
 async fn a_charge_is_declined_in_time_when_outlay_is_down(world: &mut World) {

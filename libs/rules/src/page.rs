@@ -1,6 +1,12 @@
 //! Page sizes and opaque page tokens. A token is only a position: it grants nothing.
 
-use std::{collections::BTreeMap, fmt::Display, ops::Bound, str::FromStr};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Display},
+    num::ParseIntError,
+    ops::Bound,
+    str::FromStr,
+};
 
 use outlay_api::{Refusal, Result};
 
@@ -34,6 +40,28 @@ pub fn position<T: FromStr>(token: &str) -> Result<Option<T>> {
     let problem = "it is not one that this list gave; leave it out to start again";
     let position = text.and_then(|text| text.parse().ok());
     position.map(Some).ok_or_else(|| Refusal::invalid("page_token", problem))
+}
+
+/// A place in a list that is of the ledger as it was at one sequence.
+#[derive(Clone, Copy)]
+pub struct Pinned {
+    pub reached: i64,
+    pub as_of: i64,
+}
+
+impl Display for Pinned {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}@{}", self.reached, self.as_of)
+    }
+}
+
+impl FromStr for Pinned {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        let (reached, as_of) = text.split_once('@').unwrap_or_default();
+        Ok(Self { reached: reached.parse()?, as_of: as_of.parse()? })
+    }
 }
 
 /// One page of the items that `pick` makes of a map's values, and the next page's token.

@@ -35,6 +35,7 @@ interface Readable<A> {
   createTime: Date | undefined;
   authorizeTime: Date | undefined;
   expireTime: Date | undefined;
+  settleTime: Date | undefined;
 }
 
 /** A message with some fields in friendlier types. Fields that the protos gain pass through. */
@@ -53,6 +54,7 @@ export function toSpend<A>({ $typeName, ...spend }: proto.Spend): Spend<A> {
     createTime: toDate(spend.createTime),
     authorizeTime: toDate(spend.authorizeTime),
     expireTime: toDate(spend.expireTime),
+    settleTime: toDate(spend.settleTime),
   }) as unknown as Spend<A>;
 }
 

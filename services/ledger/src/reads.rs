@@ -68,7 +68,7 @@ pub async fn entries(
     let ScanEntriesRequest { filter, after, before, limit, newest_first, bare } = request;
     let filter = filter.unwrap_or_default();
     let size = page::size(limit)?;
-    let reading = Reading { bare, last_steps: false };
+    let reading = Reading { bare, last_steps_at: None };
     let found =
         Scan { workspace: call.workspace, filter, after, before, newest_first, size, reading }
             .run(&ledger)
@@ -111,10 +111,15 @@ pub async fn spends(
     call: Context,
     request: ScanSpendsRequest,
 ) -> Result<ScanSpendsResponse> {
-    let ScanSpendsRequest { filter, after, before, limit, by_last_step } = request;
+    let ScanSpendsRequest { filter, after, before, limit, by_last_step, as_of } = request;
     let (workspace, mut filter) = (call.workspace, filter.unwrap_or_default());
     filter.only = filter.only.max(Kind::Steps.into());
-    let reading = Reading { bare: true, last_steps: by_last_step };
+    // A spend that takes a step during the scan would otherwise move ahead of it, and be missed.
+    let as_of = match as_of {
+        None if by_last_step => Some(ledger.store.head(workspace).await?.sequence),
+        given => given,
+    };
+    let reading = Reading { bare: true, last_steps_at: as_of };
     let found = Scan {
         workspace,
         filter,
@@ -138,11 +143,11 @@ pub async fn spends(
                 .push_mut(Rows { rows: whole.remove(&(workspace, id)).unwrap_or_default() })
                 .encoded_len();
             if bytes >= PAGE_BYTES_MAX {
-                return Ok(ScanSpendsResponse { spends, reached: sequence, more: true });
+                return Ok(ScanSpendsResponse { spends, reached: sequence, more: true, as_of });
             }
         }
     }
-    Ok(ScanSpendsResponse { spends, reached: found.reached, more: found.more })
+    Ok(ScanSpendsResponse { spends, reached: found.reached, more: found.more, as_of })
 }
 
 pub async fn open_spends(

@@ -76,6 +76,7 @@ impl Scan {
         let period = period(&ledger.store, self.workspace, &self.filter).await?;
         let first = period.first.max(self.after.min(period.head) + 1);
         let last = period.last.min(self.before.map_or(i64::MAX, |before| before.max(1) - 1));
+        let last = last.min(self.reading.last_steps_at.unwrap_or(last));
         let source = self.source(ledger, &filter, last - first, period.head).await?;
 
         let mut found = Found {
@@ -103,7 +104,7 @@ impl Scan {
                     }
                     _ => chunk.len(),
                 };
-                if rows.len() < covered && !self.reading.last_steps {
+                if rows.len() < covered && self.reading.last_steps_at.is_none() {
                     let missing =
                         chunk.iter().find(|due| !rows.iter().any(|(sequence, _)| sequence == *due));
                     return Err(Damage::Dropped(missing.copied().unwrap_or_default()).into());
@@ -138,11 +139,15 @@ impl Scan {
         length: i64,
         head: i64,
     ) -> Result<Source> {
-        if self.reading.last_steps && History::lists(self.filter.state()) {
+        if let Some(as_of) = self.reading.last_steps_at
+            && History::lists(self.filter.state())
+        {
             let request = ReadTotalsRequest { waiting_in: self.filter.state, ..Default::default() };
-            return Ok(Source::Listed(
-                ledger.sequencer.read(self.workspace, request).await?.waiting,
-            ));
+            let waiting = ledger.sequencer.read(self.workspace, request).await?.waiting;
+            let (mut listed, newer): (Vec<_>, Vec<_>) =
+                waiting.into_iter().partition(|&sequence| sequence <= as_of);
+            listed.extend(ledger.store.steps_as_of(self.workspace, &newer, as_of).await?);
+            return Ok(Source::Listed(listed));
         } else if filter.matches_all() || length <= DIRECT_MAX {
             return Ok(Source::Every);
         }

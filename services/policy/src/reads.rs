@@ -120,12 +120,14 @@ async fn list_spends(
         )
     };
     let filter = Some(author.read(&call, filter).await?);
+    let place: Option<page::Pinned> = page::position(&request.page_token)?;
     let scan = ScanSpendsRequest {
         filter,
         after: 0,
-        before: page::position(&request.page_token)?,
+        before: place.map(|place| place.reached),
         limit: request.page_size,
         by_last_step: true,
+        as_of: place.map(|place| place.as_of),
     };
     let scanned = author.parts.ledger.call(call.workspace, &scan).await?;
 
@@ -152,7 +154,8 @@ async fn list_spends(
         spends.push(author.answer(&workspace, stored));
     }
     spends.retain(|spend| request.state() == State::Unspecified || spend.state == request.state);
-    let next_page_token = page::next(scanned.more, scanned.reached);
+    let place = page::Pinned { reached: scanned.reached, as_of: scanned.as_of() };
+    let next_page_token = page::next(scanned.more, place);
     Ok(ListSpendsResponse { spends, next_page_token })
 }
 

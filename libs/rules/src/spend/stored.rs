@@ -20,6 +20,7 @@ pub struct Stored {
     pub(super) details: Details,
     pub(super) refunds: Vec<Refund>,
     pub(super) is_erased: bool,
+    settle_time: Option<Micros>,
     /// Whether its last step has a valid ticket.
     is_genuine: bool,
 }
@@ -46,15 +47,18 @@ impl Stored {
     pub fn after(before: Option<Self>, entry: Entry, mut details: Details) -> Result<Self> {
         let is_erased =
             before.as_ref().map_or(entry::is_erased(&entry, &details), |before| before.is_erased);
+        let time = entry.time.map(time::micros);
         let mut step = entry::into_step(entry)?;
         let spend = *step.spend.take().ok_or_else(|| Refusal::internal("a step has no spend"))?;
         let mut refunds = Vec::new();
+        let mut settle_time = time.filter(|_| spend.state() == State::Settled);
         if let Some(before) = before {
+            settle_time = before.settle_time.or(settle_time);
             let note = if details.note.is_empty() { before.details.note } else { details.note };
             (details, refunds) = (Details { note, ..before.details }, before.refunds);
         }
         refunds.extend(step.refund.take());
-        Ok(Self { spend, step, details, refunds, is_erased, is_genuine: false })
+        Ok(Self { spend, step, details, refunds, is_erased, settle_time, is_genuine: false })
     }
 
     /// For a rehearsal, which has no database to distrust.
@@ -103,7 +107,8 @@ impl Stored {
 
     /// The spend as callers get it: with its details and card, and with emails for ids.
     pub fn into_answer(self, config: &Config, links: &Links, workspace: WorkspaceId) -> Spend {
-        let Self { mut spend, details, step, refunds, is_erased: erased, .. } = self;
+        let Self { mut spend, details, step, refunds, is_erased: erased, settle_time, .. } = self;
+        spend.settle_time = settle_time.map(time::timestamp);
         for approval in &mut spend.approvals {
             approval.email = config.email(&approval.member_id);
         }

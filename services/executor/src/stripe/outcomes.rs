@@ -3,8 +3,6 @@
 //! Events come repeated and in any order, so one is only a cue: the authorization is read from
 //! Stripe as it is now, and the ledger is brought up to that.
 
-use std::cmp::Reverse;
-
 use http::Method;
 use outlay_api::{
     Reason, Refusal, Result, State, time,
@@ -19,6 +17,7 @@ use super::{
     cards::{self, Cards},
     objects::{Authorization, Link, Transaction},
     rest::Rest,
+    signature::TOLERANCE_SECONDS,
     units,
 };
 use crate::rail::{Outcome, Payer};
@@ -196,7 +195,7 @@ impl Books<'_> {
         Ok(left)
     }
 
-    /// An agent's card payments to a refund's merchant, the latest first.
+    /// An agent's card payments to a refund's merchant, in the order that they take their shares.
     async fn payments_like(&self, agent: &str, refund: &Transaction) -> Result<Vec<Spend>> {
         let mut request = ListSpendsRequest {
             state: State::Settled.into(),
@@ -217,14 +216,21 @@ impl Books<'_> {
                         .is_some_and(|sum| sum.currency.eq_ignore_ascii_case(&refund.currency))
             }));
             if page.next_page_token.is_empty() {
-                payments.sort_by_key(|spend| {
-                    (Reverse(spend.create_time.map(time::micros)), spend.id.clone())
-                });
+                payments.sort_by_key(|spend| (turn(spend, refund), spend.id.clone()));
                 return Ok(payments);
             }
             request.page_token = page.next_page_token;
         }
     }
+}
+
+/// Those settled before the refund come first, the latest first. One that may have been settled since
+/// goes last, so that two handlers of one refund agree though only one of them sees that payment.
+fn turn(payment: &Spend, refund: &Transaction) -> (bool, i64) {
+    let settled = payment.settle_time.map(time::micros).unwrap_or_default();
+    let is_recent =
+        settled / time::SECOND >= refund.created.saturating_sub_unsigned(TOLERANCE_SECONDS);
+    (is_recent, if is_recent { settled } else { -settled })
 }
 
 fn size(transaction: &Transaction) -> Result<Millionths> {

@@ -8,7 +8,7 @@ use outlay_api::{
 use sha2::Sha256;
 
 /// As in Stripe's own libraries.
-const TOLERANCE_SECONDS: u64 = 300;
+pub const TOLERANCE_SECONDS: u64 = 300;
 
 pub fn verify<'a>(
     header: &str,

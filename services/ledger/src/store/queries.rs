@@ -22,15 +22,21 @@ pub type Placed = (i64, Row);
 pub struct Reading {
     /// Without details.
     pub bare: bool,
-    /// Only the last steps of spends.
-    pub last_steps: bool,
+    /// Only the steps that were their spends' last at this sequence.
+    pub last_steps_at: Option<i64>,
 }
 
-/// True of a spend's last step.
+/// The sequence of a spend's next step, which is null after its last.
+macro_rules! next_step {
+    () => {
+        "(SELECT later.sequence FROM entries AS later
+          WHERE later.spend = entries.spend AND later.step = entries.step + 1)"
+    };
+}
+
 macro_rules! is_last_step {
     () => {
-        "(SELECT 1 FROM entries AS later
-          WHERE later.spend = entries.spend AND later.step = entries.step + 1) IS NULL"
+        concat!(next_step!(), " IS NULL")
     };
 }
 
@@ -211,14 +217,15 @@ impl Store {
         let is_range = usize::try_from(first.abs_diff(last)) == Ok(sequences.len() - 1);
         let columns =
             if reading.bare { "sequence, entry, NULL" } else { "sequence, entry, details" };
-        let condition = if reading.last_steps { concat!("AND ", is_last_step!()) } else { "" };
+        let was_last = |at| format!("AND COALESCE({} > {at}, TRUE)", next_step!());
+        let condition = reading.last_steps_at.map(was_last).unwrap_or_default();
         let select = if is_range {
             let (low, high) = (first.min(last), first.max(last));
             format!(
                 "SELECT {columns} FROM entries WHERE workspace = $1 AND sequence BETWEEN {low} AND {high} {condition}"
             )
         } else {
-            self.among([columns, "entries", "sequence"], &listed(sequences), condition)
+            self.among([columns, "entries", "sequence"], &listed(sequences), &condition)
         };
         let sql = format!("{select} ORDER BY sequence {}", if first > last { "DESC" } else { "" });
         self.page_of(AssertSqlSafe(sql), [workspace.0], false).await
@@ -241,6 +248,27 @@ impl Store {
             .filter(|(of, _)| *of == workspace.0)
             .map(|(_, sequence)| sequence)
             .collect())
+    }
+
+    /// For each of these steps, the one that was its spend's last at an earlier sequence, if any.
+    pub(crate) async fn steps_as_of(
+        &self,
+        workspace: WorkspaceId,
+        steps: &[i64],
+        sequence: i64,
+    ) -> Result<Vec<i64>> {
+        if steps.is_empty() {
+            return Ok(Vec::new());
+        }
+        // `+ 0` keeps a planner from answering `max` by walking the index of sequences.
+        let earlier = "(SELECT max(earlier.sequence + 0) FROM entries AS earlier
+                        WHERE earlier.spend = entries.spend AND earlier.sequence <= $2)";
+        let sql = self.among([earlier, "entries", "sequence"], &listed(steps), "");
+        let found: sqlx::Result<Vec<Option<i64>>> = with_pool!(self, readers, |pool| {
+            let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
+            query.bind(workspace.0).bind(sequence).fetch_all(pool).await
+        });
+        Ok(found.map_err(unavailable)?.into_iter().flatten().collect())
     }
 
     /// The last steps of spends that can still lapse, by expiry and without details.
