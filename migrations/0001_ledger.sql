@@ -39,6 +39,12 @@ CREATE TABLE heads (
     hash           BYTEA NOT NULL   -- the last entry's leaf hash
 );
 
+-- Whose database this is. The first server to start writes the one row.
+CREATE TABLE deployment (
+    only_row        BIGINT PRIMARY KEY CHECK (only_row = 1),
+    first_workspace BIGINT NOT NULL -- an id that derives from the root key, and that rotation keeps
+);
+
 -- Derived, and written behind. Deleting a row only makes the next load slower.
 CREATE TABLE snapshots (
     workspace BIGINT PRIMARY KEY,

@@ -29,17 +29,27 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn run(self, output: Output) -> Result<()> {
-        let mut checks = vec![(
-            "keys",
-            self.data.known_root_key().and_then(|root| options::keys(&root)).map(drop),
-        )];
-        match &self.database_url {
-            Some(url) => match async { Store::postgres(url).await?.settings().await }.await {
+        let mut keys = self.data.known_root_key().and_then(|root| options::keys(&root));
+        let mut checks = Vec::new();
+        if let Some(url) = &self.database_url {
+            let examining = async {
+                let store = Store::postgres(url).await?;
+                let settings = store.settings().await?;
+                if let Ok(known) = &keys
+                    && let Err(error) = store.check_claim(known).await
+                {
+                    keys = Err(error);
+                }
+                Ok(settings)
+            };
+            match examining.await {
                 Ok(settings) => checks.extend(postgres(&settings.into_iter().collect())),
                 Err(error) => checks.push(("database", Err(error))),
-            },
-            None => checks.push(("data folder", self.folder())),
+            }
+        } else {
+            checks.push(("data folder", self.folder()));
         }
+        checks.insert(0, ("keys", keys.map(drop)));
         if let Some(url) = &self.redis_url {
             let writing = async {
                 holds(

@@ -216,6 +216,7 @@ impl Core {
             }
             Self::Ledger { database_url, .. } => {
                 let store = Store::postgres(database_url).await?;
+                store.claim(&keys).await?;
                 (
                     outlay_ledger::service(store.clone(), Arc::clone(&keys), clock),
                     super::readiness(Some(store), None),

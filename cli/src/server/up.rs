@@ -105,6 +105,7 @@ impl Up {
             }
             _ => (Store::sqlite(&self.data.database()?).await?, Counters::in_memory()),
         };
+        store.claim(&keys).await?;
         let mut mounted = None;
         if let Some(config) = &self.executor {
             let door = self

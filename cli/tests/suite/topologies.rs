@@ -297,6 +297,31 @@ async fn the_doctor_and_the_probes_tell_of_a_store_that_is_unsafe_or_gone() {
     assert!(get("/livez").await.0 == 200 && get("/metrics").await.1.contains("outlay_ready 0"));
 }
 
+#[test]
+fn a_database_is_refused_to_another_deployments_root_key_until_it_is_given_up() {
+    let (database, folder) = (POSTGRES.create_database().unwrap(), tempfile::tempdir().unwrap());
+    let (ours, theirs) = (RootKey::generate(), RootKey::generate());
+    let command = |line: &str, root: &RootKey| {
+        let mut command = Outlay::command(binary());
+        command.args(line.split(' ')).env("OUTLAY_ROOT_KEY", root.expose_hex());
+        command
+    };
+    let ledger = format!("serve ledger --database-url {database}");
+    for line in [&ledger, &format!("up --data {}", folder.path().display())] {
+        drop(Outlay::start(&mut command(line, &ours)).unwrap());
+        let refused = ran(command(line, &theirs).args(["--listen", "127.0.0.1:0"]));
+        assert!(refused.code == 1 && refused.err.contains("another root key"), "{}", refused.err);
+        drop(Outlay::start(&mut command(line, &ours.successor())).unwrap());
+    }
+    let doctor = |root| ran(&mut command(&format!("doctor --database-url {database}"), root)).out;
+    assert!(doctor(&ours).contains("ok      keys") && doctor(&theirs).contains("FAILED  keys"));
+
+    let name = database.rsplit('/').next().unwrap();
+    POSTGRES.run_client("psql", &[name, "-c", "DELETE FROM deployment"]).unwrap();
+    drop(Outlay::start(&mut command(&ledger, &theirs)).unwrap());
+    assert!(doctor(&ours).contains("FAILED  keys"));
+}
+
 on_both_stores!(a_root_key_is_rotated_with_no_credential_lost_until_the_old_one_goes);
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod append;
 mod connect;
+mod deployment;
 mod indexes;
 mod outbox;
 mod queries;
