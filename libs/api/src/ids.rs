@@ -48,7 +48,7 @@ impl FromStr for SpendId {
 
 fn decode<const N: usize>(text: &str, prefix: &str) -> Option<[u8; N]> {
     let mut bytes = [0; N];
-    const_hex::decode_to_slice(
+    hex::decode_to_slice(
         text.strip_prefix(prefix).filter(|digits| digits.len() == 2 * N)?,
         &mut bytes,
     )
