@@ -48,6 +48,7 @@ mod previews;
 mod proofs;
 mod protocols;
 mod queries;
+mod reconnecting;
 mod reference;
 mod replicas;
 mod sdk;

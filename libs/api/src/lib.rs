@@ -1,5 +1,6 @@
 //! Outlay's generated messages, which are its model, and the few types that guard their invariants.
 
+pub mod channel;
 mod ids;
 pub mod json;
 mod refusal;

@@ -3,12 +3,12 @@
 use std::{env, error::Error, sync::Arc, time::Duration};
 
 use http::uri::PathAndQuery;
-use outlay_api::{Reason, Refusal, Result, Rpc, WorkspaceId};
+use outlay_api::{Reason, Refusal, Result, Rpc, WorkspaceId, channel::Resending};
 use tonic::{
     Request, Status, Streaming,
     client::Grpc,
     metadata::AsciiMetadataValue,
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
+    transport::{Certificate, ClientTlsConfig, Endpoint},
 };
 use tonic_prost::ProstCodec;
 
@@ -28,7 +28,7 @@ const RESPONSE_BYTES_MAX: usize = 32 * 1024 * 1024;
 #[derive(Clone)]
 pub struct Client {
     url: Arc<str>,
-    channel: Channel,
+    channel: Resending,
     authorization: AsciiMetadataValue,
     workspace: Option<AsciiMetadataValue>,
     trace_parent: Option<AsciiMetadataValue>,
@@ -65,7 +65,7 @@ impl Client {
             .connect_lazy();
         Ok(Self {
             url: url.into(),
-            channel,
+            channel: Resending(channel),
             authorization: authorization(credential)?,
             workspace: None,
             trace_parent: None,
@@ -100,7 +100,7 @@ impl Client {
         Self { workspace: workspace.to_string().parse().ok(), ..self }
     }
 
-    /// Makes one call. It is never retried: after an `UNAVAILABLE`, the call may or may not have run.
+    /// Makes one call. It is never sent again once it may have been read: after an `UNAVAILABLE`, the call may or may not have run.
     pub async fn call<R: Rpc>(&self, request: R) -> Result<R::Response> {
         let (mut grpc, request, path) = self.prepare(request).await?;
         let response = self.in_time(grpc.unary(request, path, ProstCodec::default())).await;
@@ -136,7 +136,7 @@ impl Client {
     async fn prepare<R: Rpc>(
         &self,
         request: R,
-    ) -> Result<(Grpc<Channel>, Request<R>, PathAndQuery)> {
+    ) -> Result<(Grpc<Resending>, Request<R>, PathAndQuery)> {
         let mut request = Request::new(request);
         request.metadata_mut().insert("authorization", self.authorization.clone());
         if let Some(workspace) = &self.workspace {
@@ -147,7 +147,7 @@ impl Client {
         }
         let mut grpc =
             Grpc::new(self.channel.clone()).max_decoding_message_size(RESPONSE_BYTES_MAX);
-        grpc.ready().await.map_err(|error| self.refusal(&Status::from_error(error.into())))?;
+        grpc.ready().await.map_err(|error| self.refusal(&Status::from_error(error)))?;
         Ok((grpc, request, PathAndQuery::from_static(R::METHOD.path)))
     }
 

@@ -9,6 +9,7 @@ use std::{
 
 use outlay_api::{
     Result,
+    channel::{self, Resending},
     internal::{
         Call, ExchangeRequest, ExchangeResponse, Reply, link_service_client::LinkServiceClient,
     },
@@ -19,7 +20,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{
     Request, Status, Streaming,
     metadata::AsciiMetadataValue,
-    transport::{self, Channel, ClientTlsConfig, Endpoint, Identity},
+    transport::{self, ClientTlsConfig, Endpoint, Identity},
 };
 
 use crate::{
@@ -82,7 +83,8 @@ impl Peer {
             .max_frame_size(FRAME_BYTES)
             .connect_lazy();
         // The gateway bounds each request, and the services each page.
-        let client = LinkServiceClient::new(channel).max_decoding_message_size(usize::MAX);
+        let client =
+            LinkServiceClient::new(Resending(channel)).max_decoding_message_size(usize::MAX);
         let shown: Arc<str> = url.as_str().into();
         let batcher = Batcher::spawn(move |batch| {
             exchange(client.clone(), Arc::clone(&shown), key.clone(), batch)
@@ -111,7 +113,7 @@ impl Peer {
 
 /// Returns once the peer has accepted the batch, so that a slow call holds up no later one.
 async fn exchange(
-    mut client: LinkServiceClient<Channel>,
+    mut client: LinkServiceClient<Resending>,
     url: Arc<str>,
     key: AsciiMetadataValue,
     mut batch: Vec<(Call, Answer<Outcome>)>,
@@ -160,16 +162,6 @@ async fn deliver(
 }
 
 fn never_left(status: &Status) -> bool {
-    std::iter::successors(status.source(), |&error| error.source()).any(|error| {
-        // A replica that is stopping turns away, unread, what comes after its goodbye.
-        let was_turned_away = |error: &h2::Error| {
-            error.reason() == Some(h2::Reason::REFUSED_STREAM)
-                || (error.is_go_away()
-                    && error.is_remote()
-                    && error.reason() == Some(h2::Reason::NO_ERROR))
-        };
-        error.is::<tonic::ConnectError>()
-            || error.downcast_ref().is_some_and(was_turned_away)
-            || error.downcast_ref().is_some_and(hyper::Error::is_canceled)
-    })
+    let mut causes = std::iter::successors(status.source(), |&error| error.source());
+    channel::was_turned_away(status) || causes.any(|error| error.is::<tonic::ConnectError>())
 }

@@ -1,14 +1,6 @@
 //! Accepting connections, and ending them: when they are silent or old, and when the service stops.
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use http::{Request, Response};
@@ -20,17 +12,19 @@ use hyper_util::{
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
+    sync::SetOnce,
     time::{sleep, timeout},
 };
 use tokio_util::task::TaskTracker;
 use tonic::body::Body;
 
-use super::{CancellationToken, Coalesced, DEADLINE, Tls, WINDOW_BYTES};
+use super::{CancellationToken, DEADLINE, Socket, Tls, WINDOW_BYTES};
 
 const CONNECTIONS_MAX: usize = 10_000;
 const STREAMS_MAX: u32 = 1024;
 /// Several times the largest token, with cookies.
 const HEADER_BYTES_MAX: u16 = 32 * 1024;
+const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(1);
 const IDLE_MAX: Duration = Duration::from_secs(120);
 /// A client is then asked to connect again, which is how a new replica comes to get its traffic.
 const AGE_MAX: Duration = Duration::from_secs(300);
@@ -82,11 +76,13 @@ async fn serve<F>(
 ) where
     F: Future<Output = Response<Body>> + Send + 'static,
 {
-    let has_asked = Arc::new(AtomicBool::new(false));
+    let first_request = Arc::new(SetOnce::new());
     let service = service_fn({
-        let has_asked = Arc::clone(&has_asked);
+        let first_request = Arc::clone(&first_request);
         move |request: Request<Incoming>| {
-            has_asked.store(true, Ordering::Relaxed);
+            if !first_request.initialized() {
+                first_request.set(()).unwrap_or_default();
+            }
             answer(request.map(Body::new)).map(Ok::<_, Infallible>)
         }
     });
@@ -105,21 +101,26 @@ async fn serve<F>(
         .max_header_list_size(HEADER_BYTES_MAX.into())
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(Coalesced(stream)), service));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(Socket::new(stream)), service));
     let lifetime = async {
-        sleep(DEADLINE).await;
-        if has_asked.load(Ordering::Relaxed) {
+        sleep(DEADLINE - FIRST_REQUEST_WAIT).await;
+        if first_request.initialized() {
             sleep(AGE_MAX).await;
         }
+    };
+    let ending = async {
+        // Until its first bytes show its protocol, a connection can only be cut, and not told to go.
+        drop(timeout(FIRST_REQUEST_WAIT, first_request.wait()).await);
+        stop.run_until_cancelled(lifetime).await
     };
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
-        _ = stop.run_until_cancelled(lifetime) => connection.as_mut().graceful_shutdown(),
+        _ = ending => connection.as_mut().graceful_shutdown(),
     }
     // One that has asked nothing has nothing to finish, but a first request may be on its way.
-    if timeout(Duration::from_secs(1), connection.as_mut()).await.is_err()
-        && has_asked.load(Ordering::Relaxed)
+    if timeout(FIRST_REQUEST_WAIT, connection.as_mut()).await.is_err()
+        && first_request.initialized()
     {
         drop(connection.await);
     }

@@ -1,16 +1,16 @@
 //! Serving a port: TLS, bounds on connections, health and draining.
 
-mod coalesced;
 mod connections;
 mod internal;
+mod socket;
 mod tls;
 
 use std::time::Duration;
 
-pub use coalesced::Coalesced;
 use futures_util::FutureExt;
 use http::{HeaderMap, Request, Response, header::AUTHORIZATION};
 pub use internal::internal;
+pub use socket::Socket;
 pub use tls::Tls;
 use tokio::net::TcpListener;
 pub use tokio_util::sync::CancellationToken;
