@@ -41,8 +41,8 @@ CREATE TABLE heads (
 
 -- Whose database this is. The first server to start writes the one row.
 CREATE TABLE deployment (
-    only_row        BIGINT PRIMARY KEY CHECK (only_row = 1),
-    first_workspace BIGINT NOT NULL -- an id that derives from the root key, and that rotation keeps
+    only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
+    name     BIGINT NOT NULL -- the first 8 bytes of each of its root keys, which are no secret
 );
 
 -- Derived, and written behind. Deleting a row only makes the next load slower.

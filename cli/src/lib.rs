@@ -55,7 +55,7 @@ enum Command {
     /// Print the operator key, from OUTLAY_ROOT_KEY or the data folder
     OperatorKey(server::DataFolder),
     /// Print a new root key for this deployment, to rotate to
-    NextRootKey(server::DataFolder),
+    NextRootKey(server::NextRootKey),
     /// Bring a PostgreSQL database's schema up to date, as the ledger service does at its start
     Migrate {
         #[arg(long, env = "OUTLAY_DATABASE_URL", hide_env_values = true, value_name = "URL")]
@@ -91,7 +91,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Up(up) => up.run(output).await?,
         Command::Serve(role) => role.run(output).await?,
         Command::OperatorKey(folder) => folder.print_operator_key(output)?,
-        Command::NextRootKey(folder) => folder.print_next_root_key(output)?,
+        Command::NextRootKey(next) => next.run(output).await?,
         Command::Migrate { database_url } => {
             outlay_ledger::Store::postgres(&database_url).await?.close().await
         }

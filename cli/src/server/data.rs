@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use outlay_keys::{Keys, RootKey};
+use outlay_ledger::Store;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -30,11 +31,6 @@ impl DataFolder {
     pub fn print_operator_key(&self, output: Output) -> Result<()> {
         let key = Keys::new(&self.known_root_key()?)?.operator_key();
         Ok(output.either(&json!({ "operatorKey": key }), &[key])?)
-    }
-
-    pub fn print_next_root_key(&self, output: Output) -> Result<()> {
-        let key = self.known_root_key()?.successor().expose_hex();
-        Ok(output.either(&json!({ "rootKey": key }), &[key])?)
     }
 
     pub(crate) fn known_root_key(&self) -> Result<RootKey> {
@@ -60,7 +56,8 @@ impl DataFolder {
         // A new key would lock every member and agent out of the database that is there.
         ensure!(
             !folder.join(DATABASE_FILE).exists() || file.exists(),
-            "{} has a database but no {ROOT_KEY_FILE}; restore it, or set {ROOT_KEY_VARIABLE}",
+            "{} has a database but no {ROOT_KEY_FILE}; restore it, or set {ROOT_KEY_VARIABLE}. \
+             If it is lost, `outlay next-root-key --lost` makes another",
             folder.display()
         );
         let write = || -> std::io::Result<()> {
@@ -83,6 +80,15 @@ impl DataFolder {
         let opened = OpenOptions::new().append(true).create(true).mode(0o600).open(&file);
         opened.with_context(|| format!("cannot write {}", file.display()))?;
         Ok(file)
+    }
+
+    /// The PostgreSQL database, if one is named, or else this folder's, if it has one.
+    pub(crate) async fn existing_store(&self, database_url: Option<&str>) -> Result<Option<Store>> {
+        if let Some(url) = database_url {
+            return Store::postgres(url).await.map(Some);
+        }
+        let file = self.path()?.join(DATABASE_FILE);
+        Ok(if file.exists() { Some(Store::sqlite(&file).await?) } else { None })
     }
 
     fn existing_root_key(&self) -> Result<Option<RootKey>> {

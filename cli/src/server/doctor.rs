@@ -29,27 +29,21 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn run(self, output: Output) -> Result<()> {
-        let mut keys = self.data.known_root_key().and_then(|root| options::keys(&root));
-        let mut checks = Vec::new();
-        if let Some(url) = &self.database_url {
-            let examining = async {
-                let store = Store::postgres(url).await?;
-                let settings = store.settings().await?;
-                if let Ok(known) = &keys
-                    && let Err(error) = store.check_claim(known).await
-                {
-                    keys = Err(error);
-                }
-                Ok(settings)
-            };
-            match examining.await {
+        let store = self.data.existing_store(self.database_url.as_deref()).await;
+        let mut checks =
+            vec![("keys", self.keys(store.as_ref().ok().and_then(Option::as_ref)).await)];
+        match store {
+            Ok(Some(store)) if self.database_url.is_some() => match store.settings().await {
                 Ok(settings) => checks.extend(postgres(&settings.into_iter().collect())),
                 Err(error) => checks.push(("database", Err(error))),
-            }
-        } else {
+            },
+            Ok(Some(store)) => store.close().await,
+            Ok(None) => {}
+            Err(error) => checks.push(("database", Err(error))),
+        }
+        if self.database_url.is_none() {
             checks.push(("data folder", self.folder()));
         }
-        checks.insert(0, ("keys", keys.map(drop)));
         if let Some(url) = &self.redis_url {
             let writing = async {
                 holds(
@@ -67,6 +61,15 @@ impl Doctor {
             output.either(&json!({ "check": name, "problem": problem }), &[line])?;
         }
         holds(checks.iter().all(|(_, outcome)| outcome.is_ok()), "some checks failed")
+    }
+
+    async fn keys(&self, store: Option<&Store>) -> Result<()> {
+        let root = self.data.known_root_key()?;
+        options::keys(&root)?;
+        match store {
+            Some(store) => store.check_claim(&root).await,
+            None => Ok(()),
+        }
     }
 
     fn folder(&self) -> Result<()> {

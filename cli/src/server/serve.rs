@@ -155,7 +155,8 @@ impl Core {
         };
         let telemetry = Telemetry::start(&format!("outlay-{name}"))?;
         let stop = super::stop_signal()?;
-        let (keys, clock) = (Arc::new(options::keys(&shared_root_key()?)?), Clock::default());
+        let root = shared_root_key()?;
+        let (keys, clock) = (Arc::new(options::keys(&root)?), Clock::default());
         let link = |name, urls: &[String]| Link::remote(name, urls, &keys, listen.allow_plaintext);
         let policy_link = |urls: &PolicyUrls| link("its policy service", &urls.policy_url);
         let ledger_link = |urls: &LedgerUrls| link("its ledger service", &urls.ledger_url);
@@ -216,7 +217,7 @@ impl Core {
             }
             Self::Ledger { database_url, .. } => {
                 let store = Store::postgres(database_url).await?;
-                store.claim(&keys).await?;
+                store.claim(&root).await?;
                 (
                     outlay_ledger::service(store.clone(), Arc::clone(&keys), clock),
                     super::readiness(Some(store), None),

@@ -98,14 +98,15 @@ impl Up {
     pub async fn run(mut self, output: Output) -> Result<()> {
         let (telemetry, stop) = (Telemetry::start("outlay")?, super::stop_signal()?);
         let port = self.listen.public(7420, &self.tls).await?;
-        let keys = options::keys(&self.data.root_key()?)?;
+        let root = self.data.root_key()?;
+        let keys = options::keys(&root)?;
         let (store, counters) = match (&self.database_url, &self.redis_url) {
             (Some(database), Some(redis)) => {
                 (Store::postgres(database).await?, Counters::connect(redis).await?)
             }
             _ => (Store::sqlite(&self.data.database()?).await?, Counters::in_memory()),
         };
-        store.claim(&keys).await?;
+        store.claim(&root).await?;
         let mut mounted = None;
         if let Some(config) = &self.executor {
             let door = self

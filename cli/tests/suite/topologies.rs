@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use outlay_api::{Reason, State, time::MINUTE, v1::*};
-use outlay_keys::RootKey;
+use outlay_keys::{Keys, RootKey};
 use outlay_testbed::{Outlay, Postgres, Redis, Wiring, free_port};
 
 use crate::{shell::ran, tenant::*, world::*};
@@ -298,28 +298,30 @@ async fn the_doctor_and_the_probes_tell_of_a_store_that_is_unsafe_or_gone() {
 }
 
 #[test]
-fn a_database_is_refused_to_another_deployments_root_key_until_it_is_given_up() {
+fn a_database_is_refused_to_another_root_key_and_a_lost_one_is_replaced() {
     let (database, folder) = (POSTGRES.create_database().unwrap(), tempfile::tempdir().unwrap());
-    let (ours, theirs) = (RootKey::generate(), RootKey::generate());
-    let command = |line: &str, root: &RootKey| {
-        let mut command = Outlay::command(binary());
-        command.args(line.split(' ')).env("OUTLAY_ROOT_KEY", root.expose_hex());
-        command
-    };
-    let ledger = format!("serve ledger --database-url {database}");
-    for line in [&ledger, &format!("up --data {}", folder.path().display())] {
-        drop(Outlay::start(&mut command(line, &ours)).unwrap());
-        let refused = ran(command(line, &theirs).args(["--listen", "127.0.0.1:0"]));
+    let [ours, theirs] = [(); 2].map(|()| RootKey::generate().expose_hex());
+    let first_workspace = |root: &str| Keys::new(&root.parse().unwrap()).unwrap().first_workspace();
+    for (server, place) in [
+        ("serve ledger", format!("--database-url {database}")),
+        ("up", format!("--data {}", folder.path().display())),
+    ] {
+        let command = |line: &str, root: &str| {
+            let mut command = Outlay::command(binary());
+            command.args(line.split(' ').chain(place.split(' '))).env("OUTLAY_ROOT_KEY", root);
+            command
+        };
+        assert_eq!(ran(&mut command("next-root-key --lost", "")).code, 1, "it is unused");
+        drop(Outlay::start(&mut command(server, &ours)).unwrap());
+        let refused = ran(command(server, &theirs).args(["--listen", "127.0.0.1:0"]));
         assert!(refused.code == 1 && refused.err.contains("another root key"), "{}", refused.err);
-        drop(Outlay::start(&mut command(line, &ours.successor())).unwrap());
-    }
-    let doctor = |root| ran(&mut command(&format!("doctor --database-url {database}"), root)).out;
-    assert!(doctor(&ours).contains("ok      keys") && doctor(&theirs).contains("FAILED  keys"));
+        assert!(ran(&mut command("doctor", &ours)).out.contains("ok      keys"));
+        assert!(ran(&mut command("doctor", &theirs)).out.contains("FAILED  keys"));
 
-    let name = database.rsplit('/').next().unwrap();
-    POSTGRES.run_client("psql", &[name, "-c", "DELETE FROM deployment"]).unwrap();
-    drop(Outlay::start(&mut command(&ledger, &theirs)).unwrap());
-    assert!(doctor(&ours).contains("FAILED  keys"));
+        let replacement = ran(&mut command("next-root-key --lost", "")).out.trim().to_owned();
+        assert!(replacement != ours && first_workspace(&replacement) == first_workspace(&ours));
+        drop(Outlay::start(&mut command(server, &replacement)).unwrap());
+    }
 }
 
 on_both_stores!(a_root_key_is_rotated_with_no_credential_lost_until_the_old_one_goes);

@@ -22,11 +22,19 @@ impl RootKey {
         Self { secret: rand::random(), others: Vec::new() }
     }
 
+    pub fn generate_for(deployment: i64) -> Self {
+        let mut key = Self::generate();
+        key.secret[..DEPLOYMENT_BYTES].copy_from_slice(&deployment.to_be_bytes());
+        key
+    }
+
     /// A new key for the same deployment.
     pub fn successor(&self) -> Self {
-        let mut next = Self::generate();
-        next.secret[..DEPLOYMENT_BYTES].copy_from_slice(&self.secret[..DEPLOYMENT_BYTES]);
-        next
+        Self::generate_for(self.deployment())
+    }
+
+    pub fn deployment(&self) -> i64 {
+        i64::from_be_bytes(std::array::from_fn(|index| self.secret[index]))
     }
 
     pub fn expose_hex(&self) -> String {
@@ -57,7 +65,7 @@ impl FromStr for RootKey {
         };
         let mut others = list.split(',').map(read).collect::<Result<Vec<_>>>()?;
         let first = others.remove(0);
-        if others.iter().any(|other| other.first_workspace() != first.first_workspace()) {
+        if others.iter().any(|other| other.deployment() != first.deployment()) {
             return Err(refused(
                 "these are keys of different deployments; make a new one with `outlay next-root-key`",
             ));
