@@ -102,7 +102,7 @@ impl Client {
 
     /// Makes one call. It is never sent again once it may have been read: after an `UNAVAILABLE`, the call may or may not have run.
     pub async fn call<R: Rpc>(&self, request: R) -> Result<R::Response> {
-        let (mut grpc, request, path) = self.prepare(request).await?;
+        let (mut grpc, request, path) = self.prepare(request);
         let response = self.in_time(grpc.unary(request, path, ProstCodec::default())).await;
         response.map(tonic::Response::into_inner).map_err(|status| self.refusal(&status))
     }
@@ -124,7 +124,7 @@ impl Client {
 
     /// Opens a stream.
     pub async fn stream<R: Rpc>(&self, request: R) -> Result<Messages<R::Response>> {
-        let (mut grpc, request, path) = self.prepare(request).await?;
+        let (mut grpc, request, path) = self.prepare(request);
         let response =
             self.in_time(grpc.server_streaming(request, path, ProstCodec::default())).await;
         Ok(Messages {
@@ -133,10 +133,7 @@ impl Client {
         })
     }
 
-    async fn prepare<R: Rpc>(
-        &self,
-        request: R,
-    ) -> Result<(Grpc<Resending>, Request<R>, PathAndQuery)> {
+    fn prepare<R: Rpc>(&self, request: R) -> (Grpc<Resending>, Request<R>, PathAndQuery) {
         let mut request = Request::new(request);
         request.metadata_mut().insert("authorization", self.authorization.clone());
         if let Some(workspace) = &self.workspace {
@@ -145,10 +142,9 @@ impl Client {
         if let Some(trace_parent) = &self.trace_parent {
             request.metadata_mut().insert("traceparent", trace_parent.clone());
         }
-        let mut grpc =
-            Grpc::new(self.channel.clone()).max_decoding_message_size(RESPONSE_BYTES_MAX);
-        grpc.ready().await.map_err(|error| self.refusal(&Status::from_error(error)))?;
-        Ok((grpc, request, PathAndQuery::from_static(R::METHOD.path)))
+        // `Resending` is always ready, and waits for its channel inside the call.
+        let grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(RESPONSE_BYTES_MAX);
+        (grpc, request, PathAndQuery::from_static(R::METHOD.path))
     }
 
     async fn in_time<T>(&self, call: impl Future<Output = Result<T, Status>>) -> Result<T, Status> {

@@ -80,9 +80,7 @@ async fn serve<F>(
     let service = service_fn({
         let first_request = Arc::clone(&first_request);
         move |request: Request<Incoming>| {
-            if !first_request.initialized() {
-                first_request.set(()).unwrap_or_default();
-            }
+            first_request.set(()).unwrap_or_default();
             answer(request.map(Body::new)).map(Ok::<_, Infallible>)
         }
     });
